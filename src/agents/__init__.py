@@ -1,0 +1,1 @@
+"""Whatever makes decisions: the policy, its training, search and the solver baselines."""

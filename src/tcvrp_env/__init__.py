@@ -1,0 +1,21 @@
+"""Time-constrained vehicle routing: instances, rules, their judge and Gymnasium environments."""
+
+from tcvrp_env.errors import InputError, InvalidActionError, InvalidActionWarning
+from tcvrp_env.evaluation import evaluate
+from tcvrp_env.instance import Instance
+from tcvrp_env.plan import Plan
+from tcvrp_env.rules import Rules
+from tcvrp_env.tasks import Task, register_environments
+
+__all__ = [
+    "InputError",
+    "Instance",
+    "InvalidActionError",
+    "InvalidActionWarning",
+    "Plan",
+    "Rules",
+    "Task",
+    "evaluate",
+]
+
+register_environments()

@@ -1,0 +1,1 @@
+"""Gymnasium's single and vector interfaces, both over `slots.Slots`."""

@@ -1,0 +1,73 @@
+"""What is allowed and what it costs."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from tcvrp_env.errors import InputError, check_choice, check_number
+
+TOLERANCE = 1e-9  # relative, on capacity and on deadlines counted from the depot's opening
+UNSERVED_SURCHARGE = 10.0  # times the instance's scale, on top of a trip for that customer alone
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """The rules of a routing problem. The defaults are those of the preset "vrptw".
+
+    Attributes:
+        serve_all: an unserved customer is charged the unserved price and makes a plan infeasible.
+        soft_windows: missing a window costs; it is not forbidden.
+        wait: an early vehicle waits for the window to open. Under hard windows it always does.
+        clock: "vehicle" starts each vehicle at the depot's opening; "fleet" runs on through all.
+        capacity_penalty: times scale, for each vehicle load that could have been delivered.
+        early_penalty, late_penalty: times speed, for each unit of time outside a soft window.
+        balance_penalty: times scale, for the standard deviation of customers per route.
+    """
+
+    serve_all: bool = True
+    soft_windows: bool = False
+    wait: bool = True
+    clock: str = "vehicle"
+    capacity_penalty: float = 0.0
+    early_penalty: float = 0.0
+    late_penalty: float = 0.0
+    balance_penalty: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_choice("clock", self.clock, ("vehicle", "fleet"))
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type is float:
+                object.__setattr__(self, field.name, check_number(field.name, value))
+            elif field.type is bool and value not in (True, False):
+                raise InputError(f"{field.name} must be true or false, not {value!r}")
+        if not self.soft_windows and (self.early_penalty or self.late_penalty or not self.wait):
+            raise InputError("early_penalty, late_penalty and wait=False need soft windows")
+
+    @staticmethod
+    def of(rules: "str | Rules", **changes: Any) -> "Rules":
+        """A preset by its name, or the rules given, with any changes."""
+        if not isinstance(rules, Rules):
+            check_choice("rules", rules, PRESETS)
+            rules = PRESETS[rules]
+        for name in changes:
+            check_choice("rule", name, RULE_NAMES)
+        return replace(rules, **changes) if changes else rules
+
+    @property
+    def family(self) -> str:
+        """The name of the preset that these rules are, or are a variation of."""
+        if self.soft_windows:
+            return "soft-wait" if self.wait else "soft"
+        return "vrptw" if self.serve_all else "tcvrp"
+
+
+RULE_NAMES = tuple(field.name for field in fields(Rules))
+_SOFT = Rules(
+    soft_windows=True, wait=False, early_penalty=0.25, late_penalty=0.5, balance_penalty=1.0
+)
+PRESETS = {
+    "tcvrp": Rules(serve_all=False, clock="fleet", capacity_penalty=10.0),
+    "vrptw": Rules(),
+    "soft": _SOFT,
+    "soft-wait": replace(_SOFT, wait=True),
+}

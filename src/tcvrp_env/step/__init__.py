@@ -1,0 +1,1 @@
+"""The decision process: `formulas` holds each rule once; `compiled` and `tensors` drive them."""

@@ -1,0 +1,97 @@
+"""Environment ids: each is a source of instances plus rules, which keywords may change."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tcvrp_env.errors import InputError, check_choice, check_count
+from tcvrp_env.generators import GENERATORS
+from tcvrp_env.instance import Instance
+from tcvrp_env.rewards import Reward
+from tcvrp_env.rules import RULE_NAMES, Rules
+from tcvrp_env.sources import CollectionSource, FunctionSource, Source
+
+ENVIRONMENTS = {  # id: generator, rules
+    "TCVRP-v0": ("deadlines", "tcvrp"),
+    "VRPTW-v0": ("hard-windows", "vrptw"),
+    "SoftVRPTW-v0": ("soft-windows", "soft"),
+}
+_TASK_OPTIONS = ("instance", "instances", "generator", "rules", "reward", "pairs", "on_invalid")
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that single, vector and training environments have in common."""
+
+    source: Source
+    rules: Rules
+    reward: Reward | None = None
+    pairs: bool = False  # observations include the pair matrices
+    on_invalid: str = "end"
+
+    @staticmethod
+    def of(env_id: str, **options: Any) -> "Task":
+        """The task of `gym.make(env_id, **options)`."""
+        check_choice("environment", env_id, ENVIRONMENTS)
+        default_generator, default_rules = ENVIRONMENTS[env_id]
+        rule_changes = {name: options.pop(name) for name in RULE_NAMES if name in options}
+        rules = Rules.of(options.pop("rules", default_rules), **rule_changes)
+        reward, pairs = options.pop("reward", None), bool(options.pop("pairs", False))
+        if reward is not None and not callable(reward):
+            raise InputError(f"reward must be a function, not {reward!r}")
+        on_invalid = options.pop("on_invalid", "end")
+        check_choice("on_invalid", on_invalid, ("end", "raise"))
+        return Task(_source(default_generator, options), rules, reward, pairs, on_invalid)
+
+    @property
+    def num_customers(self) -> int:
+        if len(sizes := self.source.sizes) > 1:
+            raise InputError(
+                f"an environment has one size, but the instances have {sizes} customers"
+            )
+        return sizes[0]
+
+    def sample(self, count: int, seed: int = 0) -> list[Instance]:
+        """`count` instances, the same ones for the same seed."""
+        rng = np.random.default_rng(check_count("seed", seed, least=0))
+        return [self.source.draw(rng, 1).instance(0) for _ in range(check_count("count", count))]
+
+
+def _source(default_generator: str, options: dict[str, Any]) -> Source:
+    given = {name: options.pop(name, None) for name in ("instance", "instances", "generator")}
+    given = {name: value for name, value in given.items() if value is not None}
+    if len(given) > 1:
+        raise InputError(f"give only one of {' and '.join(given)}")
+    kind, value = next(iter(given.items()), ("generator", default_generator))
+
+    if kind == "generator" and not callable(value):
+        check_choice("generator", value, GENERATORS)
+        known = [field.name for field in fields(GENERATORS[value])]
+        for name in options:
+            check_choice("option", name, (*known, *RULE_NAMES, *_TASK_OPTIONS))
+        return GENERATORS[value](**options)
+
+    source: Source
+    if kind == "generator":
+        source = FunctionSource(value)
+    else:
+        source = CollectionSource([value] if kind == "instance" else value)
+    for name, setting in options.items():
+        if name != "num_customers" or source.sizes != [setting]:
+            raise InputError(f"option {name}={setting!r} does not apply to your own {kind}")
+    return source
+
+
+def register_environments() -> None:
+    for env_id in ENVIRONMENTS:
+        # Without Gymnasium's default wrappers, `gym.make(...).action_masks()` is in reach.
+        gym.register(
+            env_id,
+            entry_point="tcvrp_env.envs.single:RoutingEnv",
+            vector_entry_point="tcvrp_env.envs.vector:RoutingVectorEnv",
+            kwargs={"env_id": env_id},
+            order_enforce=False,
+            disable_env_checker=True,
+        )
