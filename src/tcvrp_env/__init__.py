@@ -2,6 +2,7 @@
 
 from tcvrp_env.errors import InputError, InvalidActionError, InvalidActionWarning
 from tcvrp_env.evaluation import evaluate
+from tcvrp_env.files import read, read_plan, write_plan
 from tcvrp_env.instance import Instance
 from tcvrp_env.plan import Plan
 from tcvrp_env.rules import Rules
@@ -16,6 +17,9 @@ __all__ = [
     "Rules",
     "Task",
     "evaluate",
+    "read",
+    "read_plan",
+    "write_plan",
 ]
 
 register_environments()

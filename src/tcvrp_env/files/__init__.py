@@ -1,0 +1,16 @@
+"""Instances in, plans in and out."""
+
+from tcvrp_env.files.instances import read, read_folder
+from tcvrp_env.files.plan_reading import read_plan, read_plan_settings
+from tcvrp_env.files.plan_writing import check_plan_path, write_plan
+from tcvrp_env.files.text import FileWarning
+
+__all__ = [
+    "FileWarning",
+    "check_plan_path",
+    "read",
+    "read_folder",
+    "read_plan",
+    "read_plan_settings",
+    "write_plan",
+]

@@ -1,0 +1,69 @@
+"""What any instance file holds, before the caller's arguments are applied."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tcvrp_env.files.clock import format_clock
+from tcvrp_env.files.text import TextFile, quoted
+from tcvrp_env.geometry import Array
+from tcvrp_env.instance import MAX_CUSTOMERS
+
+TOO_MANY_CUSTOMERS = f"there are more than {MAX_CUSTOMERS:,} customers, which is the limit"
+
+
+@dataclass(kw_only=True)
+class Contents:
+    """Nodes are in the file's order, so the depot may be anywhere."""
+
+    name: str
+    ids: list[str]
+    depot: int = 0
+    columns: dict[str, Array] = field(default_factory=dict)  # as `Instance` names them
+    lines: dict[str, list[int]] = field(default_factory=dict)  # of each column's values
+    distances: Array | None = None
+    capacity: float | None = None
+    vehicles: int | None = None
+    geographic: bool = False
+    clock_times: bool = False
+
+
+def check_ids(file: TextFile, ids: list[str], lines: list[int]) -> None:
+    first_lines: dict[str, int] = {}
+    for label, line in zip(ids, lines, strict=True):
+        if not label:
+            raise file.error("the id is empty", line)
+        if "\n" in label:
+            raise file.error(f"the id {quoted(label)} runs over lines: check its quotes", line)
+        if label in first_lines:
+            raise file.error(f"the id {quoted(label)} is also on line {first_lines[label]}", line)
+        first_lines[label] = line
+
+
+def check_values(file: TextFile, contents: Contents) -> None:
+    """Refuse what `Instance` would, while the line can still be named."""
+    columns = contents.columns
+
+    def refuse(name: str, node: int, fault: str) -> None:
+        label = quoted(contents.ids[node])
+        raise file.error(f"{label} has {fault}", contents.lines[name][node])
+
+    for name in ("demand", "service"):
+        if name in columns:
+            for node in np.flatnonzero(columns[name] < 0):
+                refuse(name, int(node), f"a negative {name}, {columns[name][node]:g}")
+            if amount := columns[name][contents.depot]:
+                depot = "it is the depot (the node marked so, else the first), which has none"
+                refuse(name, contents.depot, f"a {name} of {amount:g}, but {depot}")
+    if "late" in columns:
+        for node in np.flatnonzero(columns["late"] < columns["early"]):
+            early, late = columns["early"][node], columns["late"][node]
+            window = f"{early:g} to {late:g}"
+            if contents.clock_times:
+                window = f"{format_clock(early)} to {format_clock(late)}; if it runs across "
+                window += f"midnight, write its end as {format_clock(late + 24 * 60)}"
+            refuse("late", int(node), f"a window that ends before it begins, {window}")
+    if contents.geographic:
+        for node, axis in np.argwhere(np.abs(columns["coords"]) > (90, 180)):
+            name, limit = (("latitude", 90), ("longitude", 180))[axis]
+            refuse("coords", node, f"{name} {columns['coords'][node, axis]:g}, beyond ±{limit}")

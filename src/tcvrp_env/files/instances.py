@@ -1,0 +1,112 @@
+"""Reading an instance: the format is told from the content, and arguments override the file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tcvrp_env.errors import InputError, check_number
+from tcvrp_env.files import solomon, vrplib
+from tcvrp_env.files.contents import Contents, check_values
+from tcvrp_env.files.matrices import MatrixSource, read_matrices
+from tcvrp_env.files.orders import read_orders
+from tcvrp_env.files.text import FilePath, TextFile
+from tcvrp_env.geometry import Array
+from tcvrp_env.instance import Instance
+
+INSTANCE_SUFFIXES = (".vrp", ".vrptw", ".txt", ".csv", ".tsv")
+
+
+def read(
+    path: FilePath,
+    *,
+    rounding: str = "exact",
+    capacity: float | None = None,
+    vehicles: int | None = None,
+    speed: float | None = None,
+    durations: MatrixSource | None = None,
+    distances: MatrixSource | None = None,
+    scale: float | None = None,
+) -> Instance:
+    """The instance in a Solomon file, a VRPLIB file or a CSV of orders.
+
+    Args:
+        rounding: of every leg: "exact", "dimacs" (truncated to 0.1) or "nearest".
+        capacity, vehicles: replace the file's. Where neither gives a fleet, it has no limit.
+        speed: km/h with latitude and longitude, where times are minutes (so the instance's own
+            `speed` is km a minute); otherwise length per unit of time.
+        durations, distances: an array in the order of the file's rows, or the path of a CSV
+            labelled with ids or of an OSRM table reply.
+        scale: see `Instance`.
+    """
+    file = TextFile(path)
+    contents = _read_contents(file)
+    check_values(file, contents)
+    matrices = {} if contents.distances is None else {"distances": contents.distances}
+    matrices |= read_matrices(contents, durations=durations, distances=distances)
+    capacity = contents.capacity if capacity is None else capacity
+    _ask_for_missing(file, contents, matrices, capacity, speed)
+    if speed is not None and contents.geographic:
+        speed = check_number("speed", speed, positive=True) / 60
+
+    order = np.append(contents.depot, np.delete(np.arange(len(contents.ids)), contents.depot))
+    data: dict[str, Any] = {name: values[order] for name, values in contents.columns.items()}
+    data |= {name: matrix[np.ix_(order, order)] for name, matrix in matrices.items()}
+    data["capacity"] = capacity
+    try:
+        return Instance(
+            **data,
+            vehicles=contents.vehicles if vehicles is None else vehicles,
+            speed=speed,
+            scale=scale,
+            rounding=rounding,
+            geographic=contents.geographic,
+            clock_times=contents.clock_times,
+            ids=[contents.ids[node] for node in order],
+            name=contents.name,
+        )
+    except InputError as error:
+        raise file.error(str(error)) from None
+
+
+def read_folder(folder: FilePath, **options: Any) -> list[Instance]:
+    """The instances in the files with an instance's suffix, by name. `options` go to `read`."""
+    paths = [
+        path
+        for path in sorted(Path(folder).iterdir())
+        if path.suffix.lower() in INSTANCE_SUFFIXES and path.name[0] != "." and path.is_file()
+    ]
+    if not paths:
+        raise InputError(f"{folder}: it has no file ending in {', '.join(INSTANCE_SUFFIXES)}")
+    return [read(path, **options) for path in paths]
+
+
+def _read_contents(file: TextFile) -> Contents:
+    if file.path.suffix.lower() in (".csv", ".tsv"):
+        return read_orders(file)
+    if solomon.SIGNATURE.search(file.text):
+        return solomon.read_solomon(file)
+    if vrplib.SIGNATURE.search(file.text) or file.path.suffix.lower() == ".vrp":
+        return vrplib.read_vrplib(file)
+    return read_orders(file)
+
+
+def _ask_for_missing(
+    file: TextFile,
+    contents: Contents,
+    matrices: dict[str, Array],
+    capacity: float | None,
+    speed: float | None,
+) -> None:
+    missing = []
+    if "coords" not in contents.columns and not matrices:
+        missing.append("columns x, y or lat, lon, or else a matrix (--durations)")
+    if capacity is None:
+        missing.append("a vehicle's capacity (--capacity)")
+    if speed is None and "durations" not in matrices:
+        if contents.geographic:
+            missing.append("the speed in km/h (--speed) or travel times (--durations)")
+        elif contents.clock_times:
+            missing.append("the speed in length per minute (--speed) or travel times (--durations)")
+    if missing:
+        raise file.error(f"it also needs {', and '.join(missing)}")

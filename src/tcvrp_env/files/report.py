@@ -1,0 +1,27 @@
+"""One HTML page with a plan's figures, map, Gantt chart and schedule, needing no other file."""
+
+import base64
+from importlib import resources
+
+from tcvrp_env.files import wording
+from tcvrp_env.plan import Plan
+
+
+def html_report(plan: Plan) -> str:
+    import jinja2
+
+    from tcvrp_env.drawing import plan_picture, route_colour
+
+    source = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+    routes = wording.schedule_rows(plan)
+    return template.render(
+        title=wording.title(plan),
+        overview=wording.overview(plan),
+        picture=base64.b64encode(plan_picture(plan, "svg")).decode(),
+        violations=plan.violations,
+        unserved=wording.unserved_reasons(plan),
+        routes=[(route_colour(index), stops) for index, stops in enumerate(routes)],
+        columns=[name for name in wording.SCHEDULE_COLUMNS if name != "vehicle"],
+        in_minutes=plan.instance.clock_times or plan.instance.geographic,
+    )
