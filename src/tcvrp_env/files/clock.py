@@ -29,5 +29,5 @@ def parse_clock(text: str) -> float | None:
 def format_clock(minutes: float, *, seconds: bool = False) -> str:
     """08:30, or if `seconds` are wanted and there are any, 08:30:15. The next day is 24:00 on."""
     total = round(abs(minutes) * 60) if seconds else round(abs(minutes)) * 60
-    shown = f"{'-' * (minutes < 0)}{total // 3600:02}:{total // 60 % 60:02}"
+    shown = f"{'-' if minutes < 0 else ''}{total // 3600:02}:{total // 60 % 60:02}"
     return f"{shown}:{total % 60:02}" if total % 60 else shown

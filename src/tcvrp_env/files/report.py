@@ -13,7 +13,9 @@ def html_report(plan: Plan) -> str:
     from tcvrp_env.drawing import plan_picture, route_colour
 
     source = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        source
+    )
     routes = wording.schedule_rows(plan)
     return template.render(
         title=wording.title(plan),

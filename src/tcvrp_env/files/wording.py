@@ -16,7 +16,7 @@ SCHEDULE_COLUMNS = (
 
 def format_amount(value: float, decimals: int = 3) -> str:
     """Without an exponent or trailing zeros."""
-    return f"{value:.{decimals}f}".rstrip("0").rstrip(".")
+    return f"{value:z.{decimals}f}".rstrip("0").rstrip(".")
 
 
 def format_time(instance: Instance, time: float, *, seconds: bool = False) -> str:

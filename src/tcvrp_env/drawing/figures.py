@@ -1,0 +1,87 @@
+"""Whole pictures: a frame of an episode, and a plan's map beside its Gantt chart."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from tcvrp_env.drawing.gantt import draw_gantt
+from tcvrp_env.drawing.route_map import draw_map, draw_routes
+from tcvrp_env.drawing.style import INK, MUTED, label, mark, marker_area
+from tcvrp_env.errors import InputError
+from tcvrp_env.evaluation import evaluate
+from tcvrp_env.files import wording
+from tcvrp_env.files.atomic import write_atomically
+from tcvrp_env.files.text import FilePath
+from tcvrp_env.geometry import Array
+from tcvrp_env.instance import Instance
+from tcvrp_env.plan import Plan
+from tcvrp_env.rules import Rules
+
+FRAME_HEIGHT, FRAME_WIDTH = 544, 512  # multiples of 16, which video codecs want
+PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+_FRAME_DPI = 128
+
+
+def frame(
+    instance: Instance, routes: Sequence[Sequence[int]], rules: Rules, under_way: bool = False
+) -> Array:
+    """(height, width, 3) uint8. `under_way` means that the last route has not returned yet."""
+    plan = evaluate(instance, routes, rules)
+    under_way = under_way and bool(plan.routes)
+    figure = Figure((FRAME_WIDTH / _FRAME_DPI, FRAME_HEIGHT / _FRAME_DPI), _FRAME_DPI)
+    axes = figure.add_axes((0, 0, 1, FRAME_WIDTH / FRAME_HEIGHT))
+    axes.set_axis_off()
+    draw_routes(axes, instance, plan.routes, under_way=under_way)
+    area = marker_area(instance.num_customers)
+    mark(axes, instance.positions[plan.unserved], s=area / 2, c=MUTED, lw=0)
+    status = f"served {plan.served} of {instance.num_customers}"
+    if plan.schedule:
+        stop = plan.schedule[-1][-2 if under_way else -1]
+        mark(axes, instance.positions[stop.node], s=area + 70, fc="none", ec=INK, zorder=5)
+        time = wording.format_time(instance, stop.departure)
+        load = f"{stop.delivered / instance.capacity:.0%} full"
+        status += f"   vehicle {len(plan.routes)}, {load}   time {time}"
+    figure.text(0.03, 0.96, status, fontsize=8, color=INK)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()  # type: ignore[no-untyped-call]
+
+
+def draw_plan(plan: Plan, path: FilePath) -> None:
+    """Save the route map beside the Gantt chart, as .png, .svg or .pdf."""
+    check_picture_path(path)
+    write_atomically(path, plan_picture(plan, Path(path).suffix.lower()[1:]))
+
+
+def check_picture_path(path: FilePath) -> None:
+    if Path(path).suffix.lower() not in PICTURE_SUFFIXES:
+        raise InputError(f"{path}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
+
+
+def plan_picture(plan: Plan, file_format: str) -> bytes:
+    figure = Figure((13, 6.8), dpi=130, layout="constrained")
+    map_axes, gantt_axes = figure.subplots(1, 2)
+    draw_map(plan, map_axes)
+    draw_gantt(plan, gantt_axes)
+    overview = wording.overview(plan)
+    figures = f"distance {overview['Distance']}, {overview['Served']} served"
+    heading = (
+        f"{label(wording.title(plan), 50)}: {figures}{'' if plan.feasible else ', infeasible'}"
+    )
+    figure.suptitle(heading, parse_math=False)
+    map_axes.set_xlabel("■ depot     - - leg home     × unserved", fontsize=8)
+    legend = "time     pale: window     solid: service     ● arrival     red ring: late"
+    gantt_axes.set_xlabel(legend, fontsize=8)
+    picture = io.BytesIO()
+    # An SVG's text is left to the viewer, whose fonts cover more scripts than Matplotlib's.
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        if file_format == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(picture, format=file_format)
+    return picture.getvalue()
