@@ -1,0 +1,78 @@
+"""What both solvers share: the reduction, the way to the fleet clock, and the final check."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from agents.baselines.fleet_clock import in_sequence
+from agents.baselines.model import Model
+from agents.budget import Budget
+from agents.errors import SolverError
+from agents.reduction import Reduced, Routes
+from tcvrp_env import Instance, Plan, Rules, evaluate
+from tcvrp_env.errors import check_count
+
+_ROUNDS = 3  # of solving under a fleet clock
+
+
+class Run(Protocol):
+    def __call__(
+        self, model: Model, budget: Budget, seed: int, start: Routes, *, chained: bool
+    ) -> Routes | None:
+        """The best routes found, if any. `chained` vehicles each leave when the last is home."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    name: str
+    run: Run
+    cost_steps: float  # see Model.of
+
+    def solve(
+        self,
+        instance: Instance,
+        rules: Rules,
+        budget: Budget,
+        seed: int,
+        start: Iterable[Iterable[int]] | None,
+    ) -> Plan:
+        seed = check_count("seed", seed, least=0) % 2**30
+        reduced = Reduced.of(instance, rules, start)
+        model = Model.of(reduced.instance, rules, self.cost_steps)
+        if not model.possible.any():
+            return reduced.given
+        chained = rules.clock == "fleet" and model.vehicles > 1
+        if chained and not rules.soft_windows:
+            routes = self._on_fleet_clock(reduced, model, budget, seed)
+        else:
+            routes = self.run(model, budget, seed, reduced.start, chained=chained)
+        if routes is None:
+            raise SolverError(f"{self.name} found no plan in {budget}: give it more, or a start")
+        plan = reduced.plan(routes)
+        if plan.violations:
+            raise SolverError(f"{self.name}'s plan breaks the rules: {plan.violations[0]}")
+        return plan if start is None else min(plan, reduced.given, key=lambda each: each.rank)
+
+    def _on_fleet_clock(
+        self, reduced: Reduced, model: Model, budget: Budget, seed: int
+    ) -> Routes | None:
+        """Solvers do far better on vehicles that leave together, so they are chained only once
+        such routes fail to fit one after another, and then start from the best plan so far."""
+
+        def rank(routes: Routes) -> tuple[bool, int, float]:
+            return evaluate(reduced.instance, routes, model.rules).rank
+
+        best, chained = reduced.start or None, False
+        for number in range(_ROUNDS):
+            part = budget.part(1 / (_ROUNDS - number if budget.timed else _ROUNDS))
+            afresh = number > 0 and not chained
+            start = [] if afresh or best is None else best
+            routes = self.run(model, part, seed * _ROUNDS + number, start, chained=chained)
+            if routes is None:
+                continue
+            if not chained:
+                sequence = min(routes, in_sequence(model, routes), key=rank)
+                chained = sum(map(len, sequence)) < sum(map(len, routes))
+                routes = sequence
+            best = routes if best is None else min(best, routes, key=rank)
+        return best

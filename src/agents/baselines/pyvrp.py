@@ -1,0 +1,153 @@
+"""PyVRP's iterated local search, under any rules with hard windows."""
+
+import itertools
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pyvrp
+from pyvrp import search
+from pyvrp.exceptions import PenaltyBoundWarning
+
+from agents.baselines.driver import Solver
+from agents.baselines.model import Model
+from agents.budget import Budget
+from agents.reduction import Routes
+from tcvrp_env import InputError, Instance, Plan, Rules
+from tcvrp_env.geometry import Array
+from tcvrp_env.instance import DEPOT
+from tcvrp_env.plan import split_routes
+
+_INFEASIBLE = np.iinfo(np.int64).max  # the cost that PyVRP gives such a solution
+_PENALTY_UPDATE_INTERVAL = 50  # iterations; PyVRP's own 500 suits runs of minutes
+_HISTORY = 300
+
+
+def solve_pyvrp(
+    instance: Instance,
+    rules: str | Rules,
+    *,
+    seconds: float | None = None,
+    iterations: int | None = None,
+    seed: int = 0,
+    start: Iterable[Iterable[int]] | None = None,
+) -> Plan:
+    """PyVRP's best plan within `seconds` (1 by default) or `iterations`, no worse than `start`.
+
+    Raises:
+        SolverError: it found no legal plan.
+    """
+    budget, rules = Budget.of(seconds, iterations), Rules.of(rules)
+    if rules.soft_windows:
+        raise InputError("PyVRP has no soft windows: use the method 'search' or 'ortools'")
+    return Solver("PyVRP", _run, cost_steps=1e6).solve(instance, rules, budget, seed, start)
+
+
+def _run(model: Model, budget: Budget, seed: int, start: Routes, *, chained: bool) -> Routes | None:
+    """PyVRP is stronger with required clients, so prizes stand in only if not everyone fits."""
+    has_room = model.demand[model.direct].sum() <= model.vehicles * model.capacity
+    if model.rules.serve_all and has_room:
+        routes = _search(model, model.direct, budget, seed, start, chained)
+        if routes is not None:
+            return routes
+        budget = budget.part(1.0 if budget.timed else 0.5)
+    return _search(model, np.zeros_like(model.direct), budget, seed, start, chained)
+
+
+def _search(
+    model: Model, required: Array, budget: Budget, seed: int, start: Routes, chained: bool
+) -> Routes | None:
+    """`pyvrp.solve`, but with penalties that begin at the instance's own scale."""
+    customers = np.flatnonzero(model.possible)
+    data = _problem_data(model, customers, required, chained)
+    rng = pyvrp.RandomNumberGenerator(seed=seed)
+    wait_weight = search.NeighbourhoodParams().weight_wait_time * model.speed
+    neighbours = search.compute_neighbours(data, search.NeighbourhoodParams(wait_weight))
+    local_search = search.LocalSearch(data, rng, neighbours)
+    for operator in search.OPERATORS:
+        if operator.supports(data):
+            local_search.add_operator(operator(data))
+
+    penalties = _penalties(model, required)
+    first = _solution(data, customers, start, chained)
+    if not start:
+        first = pyvrp.Solution.make_random(data, rng)
+    if not start or not first.is_feasible():
+        first = local_search(first, penalties.max_cost_evaluator(), exhaustive=True)
+    iterations = itertools.count()
+
+    def stop(best_cost: int) -> bool:
+        gives_up = best_cost == _INFEASIBLE and required.any()
+        return budget.left(next(iterations)) <= (budget.amount / 2 if gives_up else 0)
+
+    params = pyvrp.IteratedLocalSearchParams(history_length=_HISTORY)
+    algorithm = pyvrp.IteratedLocalSearch(data, penalties, local_search, first, params)
+    with warnings.catch_warnings(action="ignore", category=PenaltyBoundWarning):
+        best = algorithm.run(stop, collect_stats=False).best
+    if not best.is_feasible():
+        return None
+    visits = (visit for route in best.routes() for visit in route)
+    return split_routes(customers[visit.idx] if visit.is_client() else DEPOT for visit in visits)
+
+
+def _problem_data(
+    model: Model, customers: Array, required: Array, chained: bool
+) -> pyvrp.ProblemData:
+    clients = [
+        pyvrp.Client(
+            location=node,
+            delivery=[int(model.demand[node])],
+            service_duration=int(model.service[node]),
+            tw_early=int(model.early[node]),
+            tw_late=int(model.late[node]),
+            prize=0 if required[node] else int(model.prize[node]),
+            required=bool(required[node]),
+        )
+        for node in customers.tolist()
+    ]
+    # One vehicle that reloads at the depot keeps the fleet's clock exactly.
+    fleet = pyvrp.VehicleType(
+        num_available=1 if chained else model.vehicles,
+        capacity=[model.capacity],
+        tw_late=int(model.late[DEPOT]),
+        reload_depots=[DEPOT] if chained else [],
+        max_reloads=model.vehicles - 1 if chained else 0,
+    )
+    locations = [pyvrp.Location(0, 0) for _ in model.demand]  # only the matrices are read
+    depots = [pyvrp.Depot(location=DEPOT)]
+    return pyvrp.ProblemData(
+        locations, clients, depots, [fleet], [model.distances], [model.durations]
+    )
+
+
+def _penalties(model: Model, required: Array) -> pyvrp.PenaltyManager:
+    """The costs of a step of overload and of lateness, which PyVRP adapts from here."""
+    reach = max(float(model.distances[DEPOT, model.possible].mean()), 1.0)
+    prize = float(model.prize[~required].max())
+    mean_demand = max(float(model.demand[model.possible].mean()), 1.0)
+    per_load = _LOAD * reach / mean_demand
+    per_time = _TIME * model.speed
+    if model.rules.serve_all:
+        per_load, per_time = (each * (1 + prize / reach) for each in (per_load, per_time))
+    # At its highest, one step outweighs any gain, as far as int64 can hold the product.
+    worst_violation = max(float(model.horizon) * 10, float(model.demand.sum()), 1.0)
+    highest = min(2 * (prize + reach), 1e18 / worst_violation)
+    params = pyvrp.PenaltyParams(
+        solutions_between_updates=_PENALTY_UPDATE_INTERVAL, min_penalty=1e-6, max_penalty=highest
+    )
+    return pyvrp.PenaltyManager(([per_load], per_time, per_time), params)
+
+
+_LOAD, _TIME = 1.0, 3.0
+
+
+def _solution(
+    data: pyvrp.ProblemData, customers: Array, routes: Routes, chained: bool
+) -> pyvrp.Solution:
+    clients = [np.searchsorted(customers, route).tolist() for route in routes]
+    if not chained or not routes:
+        return pyvrp.Solution(data, clients)
+    reload = pyvrp.Activity(pyvrp.ActivityType.DEPOT, DEPOT)
+    trips = [[pyvrp.Activity(pyvrp.ActivityType.CLIENT, each) for each in trip] for trip in clients]
+    activities = [activity for trip in trips for activity in (reload, *trip)]
+    return pyvrp.Solution(data, [pyvrp.Route(data, activities[1:], 0)])
