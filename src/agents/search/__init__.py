@@ -1,0 +1,5 @@
+"""Insertion, and adaptive large neighbourhood search on top of it."""
+
+from agents.search.planners import compile_search, insert, search
+
+__all__ = ["compile_search", "insert", "search"]

@@ -1,0 +1,60 @@
+"""Putting the pool's customers back, greedily, in an order chosen by chance."""
+
+import numpy as np
+
+from agents.search.chance import below, uniform
+from agents.search.insertion import insert_customer
+from agents.search.legs import leg
+from agents.search.state import CURRENT, State, routine
+from tcvrp_env.instance import DEPOT
+from tcvrp_env.jit import formula
+
+_BLINK = 0.02
+_MOST_SCANNED = 150  # customers served; beyond, only nearby places are tried
+_EAGER_CHANCE = 0.2
+
+
+@routine
+def repair(state: State, ceiling: float) -> None:
+    """Insert the pool. It may give up once the distance is sure to exceed `ceiling`."""
+    terms, run, totals = state.terms, state.run, state.totals[CURRENT]
+    _sort_pool(state)
+    # Without waiting, a long detour can be what saves a vehicle from being early.
+    nearby = totals.served > _MOST_SCANNED and terms.wait and not run.serving_first
+    # Some customers pay only together, so now and then the first few are taken at any cost.
+    eager = below(run, run.pool_size + 1) if uniform(run) < _EAGER_CHANCE else 0
+    for index in range(run.pool_size):
+        customer, limit = state.pool[index], ceiling - totals.distance
+        if not terms.serve_all and index >= eager:
+            limit = run.prize_share * terms.unused_rate * state.nodes[customer].demand
+        if not insert_customer(state, customer, limit, _BLINK, nearby) and ceiling < np.inf:
+            return
+
+
+@formula
+def _sort_pool(state: State) -> None:
+    run, nodes, pool = state.run, state.nodes, state.pool
+    order = uniform(run)
+    for index in range(run.pool_size):
+        customer = pool[index]
+        key = nodes[customer].sort_key = _sort_key(state, customer, order)
+        while index > 0 and nodes[pool[index - 1]].sort_key > key:
+            pool[index] = pool[index - 1]
+            index -= 1
+        pool[index] = customer
+
+
+@formula
+def _sort_key(state: State, customer: int, order: float) -> float:
+    """`order`, in [0, 1), picks who goes first."""
+    node, noise = state.nodes[customer], uniform(state.run)
+    if order < 0.4:  # anyone
+        return noise
+    if order < 0.65:  # large demands
+        return float(-node.demand * (1 + noise))
+    if order < 0.75:  # narrow windows
+        return float((node.late - node.early) * (1 + noise))
+    if order < 0.8:  # early deadlines
+        return float(node.late)
+    way_home = leg(state.terms, state.nodes, state.legs_from, customer, DEPOT)[0]
+    return -way_home if order < 0.94 else way_home  # the far, or the near
