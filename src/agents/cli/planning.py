@@ -1,5 +1,6 @@
 """`tcvrp solve` and `tcvrp check`. Imports wait until a command runs, to keep `--help` quick."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,46 +14,41 @@ if TYPE_CHECKING:
 
 _MOST_LISTED = 30  # of routes, of unserved customers and of violations; --out has them all
 
-
-def _option(panel: str, text: str, **settings: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel=panel, **settings)
-
-
 InstanceFile = Annotated[Path, typer.Argument(help="A Solomon file, VRPLIB file or CSV of orders.")]
 Rounding = Annotated[
-    str | None, _option("Instance", "Of every leg: exact (the default), dimacs or nearest.")
+    str | None, typer.Option(help="Of every leg: exact (the default), dimacs or nearest.")
 ]
-Capacity = Annotated[float | None, _option("Instance", "Of one vehicle. A CSV needs it.")]
-Vehicles = Annotated[int | None, _option("Instance", "By default the file's, or no limit.")]
-Speed = Annotated[float | None, _option("Instance", "km/h with lat and lon, else length per time.")]
-Durations = Annotated[Path | None, _option("Instance", "Travel times: labelled CSV or OSRM JSON.")]
-Distances = Annotated[Path | None, _option("Instance", "Distances: labelled CSV or OSRM JSON.")]
-Preset = Annotated[str | None, _option("Rules", "vrptw (the default), tcvrp, soft or soft-wait.")]
-Clock = Annotated[str | None, _option("Rules", "vehicle (each starts afresh) or fleet (shared).")]
-CapacityPenalty = Annotated[float | None, _option("Rules", "For each vehicle load not delivered.")]
-EarlyPenalty = Annotated[float | None, _option("Rules", "For time before a soft window.")]
-LatePenalty = Annotated[float | None, _option("Rules", "For time after a soft window.")]
-BalancePenalty = Annotated[float | None, _option("Rules", "For uneven numbers of stops.")]
+Capacity = Annotated[float | None, typer.Option(help="Of one vehicle. A CSV needs it.")]
+Vehicles = Annotated[int | None, typer.Option(help="By default the file's, or no limit.")]
+Speed = Annotated[float | None, typer.Option(help="km/h with lat and lon, else length per time.")]
+Durations = Annotated[Path | None, typer.Option(help="Travel times: labelled CSV or OSRM JSON.")]
+Distances = Annotated[Path | None, typer.Option(help="Distances: labelled CSV or OSRM JSON.")]
+Preset = Annotated[str | None, typer.Option(help="vrptw (the default), tcvrp, soft or soft-wait.")]
+Clock = Annotated[str | None, typer.Option(help="vehicle (each starts afresh) or fleet (shared).")]
+CapacityPenalty = Annotated[float | None, typer.Option(help="For each vehicle load not delivered.")]
+EarlyPenalty = Annotated[float | None, typer.Option(help="For time before a soft window.")]
+LatePenalty = Annotated[float | None, typer.Option(help="For time after a soft window.")]
+BalancePenalty = Annotated[float | None, typer.Option(help="For uneven numbers of stops.")]
 Out = Annotated[
-    list[Path] | None, _option("Output", "A .json, .csv, .geojson, .sol or .html file. Repeatable.")
+    list[Path] | None, typer.Option(help="A .json, .csv, .geojson, .sol or .html file. Repeatable.")
 ]
-Plot = Annotated[Path | None, _option("Output", "A .png, .svg or .pdf of map and Gantt chart.")]
+Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf of map and Gantt chart.")]
 
 
 def solve(
     file: InstanceFile,
     method: Annotated[
-        str, _option("Method", "hybrid, policy, search, insertion, pyvrp or ortools.")
+        str, typer.Option(help="hybrid, policy, search, insertion, pyvrp or ortools.")
     ] = "hybrid",
-    agent: Annotated[str | None, _option("Method", "A run's folder or a shipped model.")] = None,
+    agent: Annotated[str | None, typer.Option(help="A run's folder or a shipped model.")] = None,
     policy: Annotated[
-        str | None, _option("Method", "The agent's class, if your own: my_policy.py:MyPolicy.")
+        str | None, typer.Option(help="The agent's class, if your own: my_policy.py:MyPolicy.")
     ] = None,
-    decoding: Annotated[str, _option("Method", "best, multistart, sampling or greedy.")] = "best",
-    seconds: Annotated[float | None, _option("Method", "Time to search for.")] = None,
-    iterations: Annotated[int | None, _option("Method", "A budget that repeats exactly.")] = None,
-    seed: Annotated[int, _option("Method", "Of every random choice.")] = 0,
-    workers: Annotated[int, _option("Method", "Searches to run side by side.")] = 1,
+    decoding: Annotated[str, typer.Option(help="best, multistart, sampling or greedy.")] = "best",
+    seconds: Annotated[float | None, typer.Option(help="Time to search for; 1 by default.")] = None,
+    iterations: Annotated[int | None, typer.Option(help="A budget that repeats exactly.")] = None,
+    seed: Annotated[int, typer.Option(help="Of every random choice.")] = 0,
+    workers: Annotated[int, typer.Option(help="Searches to run side by side.")] = 1,
     rounding: Rounding = None,
     capacity: Capacity = None,
     vehicles: Vehicles = None,
@@ -211,4 +207,6 @@ def _summary(plan: "Plan") -> Iterator[str]:
 
 def _show(line: str, *, err: bool = False) -> None:
     """Plain text: neither markup nor terminal codes in a user's ids take effect."""
-    typer.echo("".join(c if c.isprintable() else " " for c in line), err=err)
+    text = "".join(c if c.isprintable() else " " for c in line)
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"  # narrow in a Windows pipe
+    typer.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)

@@ -75,8 +75,8 @@ def plan_picture(plan: Plan, file_format: str) -> bytes:
         f"{label(wording.title(plan), 50)}: {figures}{'' if plan.feasible else ', infeasible'}"
     )
     figure.suptitle(heading, parse_math=False)
-    map_axes.set_xlabel("■ depot     - - leg home     × unserved", fontsize=8)
-    legend = "time     pale: window     solid: service     ● arrival     red ring: late"
+    map_axes.set_xlabel("■ depot  |  dashed: leg home  |  × unserved", fontsize=8)
+    legend = "pale: window  |  solid: service  |  ● arrival  |  red ring: late"
     gantt_axes.set_xlabel(legend, fontsize=8)
     picture = io.BytesIO()
     # An SVG's text is left to the viewer, whose fonts cover more scripts than Matplotlib's.

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from tcvrp_env.files.text import Row, TextFile, quoted
+from tcvrp_env.files.text import MOST_TITLE_ROWS, Row, TextFile, quoted
 
-_MOST_TITLE_ROWS = 30
 _SPELLINGS = {  # without case, spaces, punctuation or a unit in brackets; the preferred one first
     "id": """id orderid customerid stopid nodeid locationid custno customerno orderno
         customernumber ordernumber name customername customer order stop node label no number""",
@@ -46,6 +45,11 @@ def _split(heading: str) -> tuple[str, str]:
     return re.sub(r"[\W_]", "", _UNIT.sub("", text)), (unit[1] or unit[2] or "") if unit else ""
 
 
+def field_of(heading: str) -> str | None:
+    meaning = _MEANINGS.get(_split(heading)[0])
+    return meaning[0] if meaning else None
+
+
 def is_in_other_unit_than_minutes(heading: str) -> bool:
     return bool(_NOT_MINUTES.fullmatch(_split(heading)[1]))
 
@@ -53,10 +57,8 @@ def is_in_other_unit_than_minutes(heading: str) -> bool:
 def find_header(file: TextFile, rows: Iterator[Row]) -> tuple[Row, dict[str, int]]:
     """Consume `rows` up to the header, and return it with the position of each field."""
     nearest, most_known = None, 0
-    for row in islice(rows, _MOST_TITLE_ROWS):
-        fields = {
-            _MEANINGS[name][0] for cell in row.cells if (name := _split(cell)[0]) in _MEANINGS
-        }
+    for row in islice(rows, MOST_TITLE_ROWS):
+        fields = set(map(field_of, row.cells)) - {None}
         if "demand" in fields and len(fields) > 1:
             return row, _positions(file, row)
         if len(fields) > most_known:

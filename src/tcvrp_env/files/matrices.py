@@ -1,7 +1,8 @@
 """Travel times and distances from an array, a labelled CSV or an OSRM table reply."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice, pairwise
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from tcvrp_env.errors import InputError
 from tcvrp_env.files.contents import Contents
 from tcvrp_env.files.numerals import Numerals
-from tcvrp_env.files.text import FilePath, Row, TextFile, quoted
+from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, Row, TextFile, quoted
 from tcvrp_env.geometry import Array, great_circle
 from tcvrp_env.instance import MAX_MATRIX_CUSTOMERS
 
@@ -19,7 +20,6 @@ MatrixSource: TypeAlias = ArrayLike | FilePath
 
 _OSRM_UNITS = {"durations": 60.0, "distances": 1000.0}  # seconds a minute, metres a kilometre
 _OSRM_SLACK_KM = 0.25  # beyond the distance to the road that the reply itself reports
-_MOST_TITLE_ROWS = 30
 
 
 def read_matrices(contents: Contents, **sources: MatrixSource | None) -> dict[str, Array]:
@@ -53,64 +53,64 @@ def _square(kind: str, values: Any, nodes: int) -> Array:
 
 
 def _labelled(file: TextFile, ids: list[str]) -> Array:
-    """Ids run along the top and down the left side. Places that are not in `ids` are skipped."""
-    node_of = {label: node for node, label in enumerate(ids)}
-    rows = file.rows()
-    header = _header(file, rows, node_of)
-    # The corner cell may be missing altogether, as R writes it; margins may be left empty.
-    first = next(rows, None)
-    if first is None:
-        raise file.error("there are no rows under the ids", header.line)
-    side = next(position for position, cell in enumerate(first.cells) if cell)
-    labels = [""] * (len(first.cells) == len(header.cells) + 1 and bool(first.cells[-1]))
-    labels += header.cells
-    column_of: dict[str, int] = {}
-    for position, label in enumerate(labels):
-        if (
-            position > side
-            and label in node_of
-            and column_of.setdefault(label, position) != position
-        ):
+    """Ids run along the top and down the side. Places that are not in `ids` are skipped."""
+    node_of = _node_finder(ids)
+    header, side = _header(file, node_of, ids)
+    column_of: dict[int, int] = {}
+    for position, label in enumerate(header.cells):
+        node = None if position == side else node_of(label)
+        if node is not None and column_of.setdefault(node, position) != position:
             raise file.error(f"there are two columns for {quoted(label)}", header.line)
-    if missing := [label for label in ids if label not in column_of]:
+    if missing := [label for node, label in enumerate(ids) if node not in column_of]:
         raise file.error(f"there is no column for the id {quoted(missing[0])}", header.line)
-    width = max(position for position, label in enumerate(labels) if label) + 1
+    width = max(side, *(position for position, label in enumerate(header.cells) if label)) + 1
 
-    def body() -> Iterator[Row]:
-        return (row for row in file.rows() if row.line > header.line)
+    def body() -> Iterator[tuple[int, int, list[str]]]:
+        """The line, node and legs of each row that is wanted."""
+        for line, cells in file.rows():
+            if line > header.line and (node := node_of("".join(cells[side:][:1]))) is not None:
+                if len(cells) < width or any(cells[width:]):
+                    found = f"the row for {quoted(ids[node])} has {len(cells)} cells"
+                    raise file.error(f"{found}, but the header has {width}", line)
+                cells[column_of[node]] = "0"  # people leave the diagonal empty, or put a dash
+                yield line, node, [cells[column_of[target]] for target in range(len(ids))]
 
-    numerals = Numerals(file, lambda: (cell for row in body() for cell in row.cells[side + 1 :]))
-    matrix, line_of = np.zeros((len(ids), len(ids))), dict[str, int]()
-    targets = [(label, column_of[label], f"the leg to {quoted(label)}") for label in ids]
-    for line, cells in body():
-        if len(cells) <= side or (origin := cells[side]) not in node_of:
-            continue
-        if line_of.setdefault(origin, line) != line:
-            raise file.error(
-                f"the row for {quoted(origin)} is also on line {line_of[origin]}", line
-            )
-        if len(cells) < width or any(cells[width:]):
-            found = f"the row for {quoted(origin)} has {len(cells)} cells"
-            raise file.error(f"{found}, but the header has {width}", line)
-        start = f" from {quoted(origin)}"
-        legs = matrix[node_of[origin]]
-        legs[:] = [
-            0.0 if target == origin else numerals.read(line, name + start, cells[position])
-            for target, position, name in targets
-        ]
-        if legs.min() < 0:
-            name = targets[legs.argmin()][2] + start
-            raise file.error(f"{name} is negative, {legs.min():g}", line)
-    if missing := [label for label in ids if label not in line_of]:
+    def leg(origin: int, target: int) -> str:
+        return f"the leg from {quoted(ids[origin])} to {quoted(ids[target])}"
+
+    numerals = Numerals(file, lambda: (cell for _, _, cells in body() for cell in cells))
+    matrix, line_of = np.zeros((len(ids), len(ids))), dict[int, int]()
+    for line, node, cells in body():
+        if line_of.setdefault(node, line) != line:
+            repeated = f"the row for {quoted(ids[node])} is also on line {line_of[node]}"
+            raise file.error(repeated, line)
+        matrix[node] = numerals.read_row(line, partial(leg, node), cells)
+        for target in np.flatnonzero(matrix[node] < 0):
+            raise file.error(f"{leg(node, int(target))} is negative, {cells[target]}", line)
+    if missing := [label for node, label in enumerate(ids) if node not in line_of]:
         raise file.error(f"there is no row for the id {quoted(missing[0])}")
     return matrix
 
 
-def _header(file: TextFile, rows: Iterator[Row], node_of: dict[str, int]) -> Row:
-    for row in islice(rows, _MOST_TITLE_ROWS):
-        if len(node_of.keys() & row.cells) > 1:
-            return row
-    examples = ", ".join(map(quoted, islice(node_of, 3)))
+def _node_finder(ids: list[str]) -> Callable[[str], int | None]:
+    """Case is ignored, unless it is all that tells two ids apart."""
+    spell = str.casefold if len(set(map(str.casefold, ids))) == len(ids) else str
+    nodes = {spell(label): node for node, label in enumerate(ids)}
+    return lambda label: nodes.get(spell(label))
+
+
+def _header(
+    file: TextFile, node_of: Callable[[str], int | None], ids: list[str]
+) -> tuple[Row, int]:
+    """The row of ids, in line with the rows below it, and the position of the column of ids."""
+    for header, first in pairwise(islice(file.rows(), MOST_TITLE_ROWS)):
+        if len(set(map(node_of, header.cells)) - {None}) > 1:
+            if len(first.cells) == len(header.cells) + 1 and first.cells[-1]:
+                header.cells.insert(0, "")  # R writes no corner cell
+            filled = [position for position, cell in enumerate(first.cells) if cell]
+            corners = [p for p in filled if header.cells[p:][:1] == [""]]
+            return header, (corners or filled)[0]
+    examples = ", ".join(map(quoted, ids[:3]))
     raise file.error(f"a matrix needs the ids ({examples}) in its top row and its first column")
 
 

@@ -3,13 +3,18 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 
+import numpy as np
+
 from tcvrp_env.files.text import TextFile, quoted
+from tcvrp_env.geometry import Array
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 is one or a thousand
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_DIGITS_AND_MARKS, _THREE_PLACES = re.compile(r"[0-9., ]*"), re.compile(r"[.,]\d{3}\b")
 _USUAL_MARK = {",": ".", ";": ","}  # by delimiter
 
 
@@ -41,6 +46,19 @@ class Numerals:
             found = f"{quoted(cell)}, which is not a number" if cell else "empty"
             raise self._file.error(f"{name} is {found}", line)
         return value
+
+    def read_row(self, line: int, name: Callable[[int], str], cells: list[str]) -> Array:
+        """Many cells, in bulk if none is in doubt. `name` names a cell by its position."""
+        joined = " ".join(cells)
+        only_points = self._file.delimiter == "," and "," not in joined
+        if _DIGITS_AND_MARKS.fullmatch(joined) and (
+            only_points or not _THREE_PLACES.search(joined)
+        ):
+            with suppress(ValueError):
+                values = np.array(joined.replace(",", ".").split(" "), dtype=np.float64)
+                if len(values) == len(cells):
+                    return values
+        return np.array([self.read(line, name(index), cell) for index, cell in enumerate(cells)])
 
     def _is_decimal(self, mark: str, line: int, name: str, cell: str) -> bool:
         delimiter = self._file.delimiter

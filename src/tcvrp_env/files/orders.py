@@ -7,7 +7,7 @@ import numpy as np
 
 from tcvrp_env.files.clock import parse_clock
 from tcvrp_env.files.contents import TOO_MANY_CUSTOMERS, Contents, check_ids
-from tcvrp_env.files.headers import find_header, is_in_other_unit_than_minutes
+from tcvrp_env.files.headers import field_of, find_header, is_in_other_unit_than_minutes
 from tcvrp_env.files.numerals import Numerals
 from tcvrp_env.files.text import TextFile, quoted
 from tcvrp_env.geometry import Array
@@ -15,6 +15,7 @@ from tcvrp_env.instance import MAX_CUSTOMERS
 
 _NUMERIC = ("x", "y", "lat", "lon", "demand", "early", "late", "service")
 _DEPOT_WORD = re.compile(r"(?<![a-z])(d[eé]p[oô]t|warehouse)(?![a-z])", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _NO_AMOUNT = re.compile(r"[0.,]*")
 _YES, _NO = ("1", "true", "yes", "y", "x"), ("", "0", "false", "no", "n")
 _RANGE = re.compile(r"\s*(?:[-–—]|\bto\b)\s*")
@@ -29,6 +30,8 @@ def read_orders(file: TextFile) -> Contents:
     cells = table.cells
     ids = cells.get("id") or [str(row) for row in range(len(table.lines))]
     check_ids(file, ids, table.lines)
+    if _TOTAL.fullmatch(ids[-1]):
+        raise file.error(f"{quoted(ids[-1])} is no order: remove the row of sums", table.lines[-1])
     labelled = table.labelled_depot()
     if labelled is not None and not cells["demand"][labelled]:
         cells["demand"][labelled] = "0"
@@ -112,12 +115,14 @@ class _Table:
         for line, cell in self._column("type"):
             if re.fullmatch(r"pick[ -]?up|collection|backhaul", cell, re.IGNORECASE):
                 raise self.file.error(f"the type {quoted(cell)} is not modelled", line)
+        headings = enumerate(self.header.cells)
+        naming = [position for position, text in headings if field_of(text) in ("id", "type")]
         for row, (_, cells) in enumerate(self.rows):
-            labels = [cells[self.positions[f]] for f in ("id", "type") if f in self.positions]
+            labels = [cells[position] for position in naming]
             # "North depot" is one; a shop of that name that orders something is not.
             if any(label.casefold() == "depot" for label in labels) or (
                 _NO_AMOUNT.fullmatch(self.cells["demand"][row])
-                and any(map(_DEPOT_WORD.search, cells))
+                and any(map(_DEPOT_WORD.search, labels))
             ):
                 marked.add(row)
         if len(marked) > 1:

@@ -7,7 +7,7 @@ from typing import Any
 from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.files.numerals import plain_number
 from tcvrp_env.files.plan_writing import FORMAT_VERSION, solution_numbers, spreadsheet_text
-from tcvrp_env.files.text import FilePath, TextFile, quoted
+from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, TextFile, quoted
 from tcvrp_env.geometry import ROUNDINGS
 from tcvrp_env.instance import DEPOT, Instance
 from tcvrp_env.rules import Rules
@@ -15,7 +15,6 @@ from tcvrp_env.rules import Rules
 _Visits = list[tuple[int | None, str]]  # one route's labels, each with its line if it has one
 _ROUTE = re.compile(r"route\s*#?\s*\d+\s*:(.*)", re.IGNORECASE)
 _SOLUTION_KEY = re.compile(r"(?!route\b)[a-z].*", re.IGNORECASE)  # Cost, Time and the like
-_MOST_TITLE_ROWS = 30
 
 
 def read_plan(path: FilePath, instance: Instance) -> list[list[int]]:
@@ -84,7 +83,7 @@ def _json_routes(file: TextFile) -> list[_Visits]:
 
 def _schedule_routes(file: TextFile) -> list[_Visits]:
     rows = file.rows()
-    for header in islice(rows, _MOST_TITLE_ROWS):
+    for header in islice(rows, MOST_TITLE_ROWS):
         names = [cell.casefold() for cell in header.cells]
         if "vehicle" in names and "id" in names:
             break

@@ -70,7 +70,7 @@ def _schedule(plan: Plan) -> str:
         rows.append({"id": label, "note": f"unserved: {reason}"})
     text = io.StringIO()
     text.write("\ufeff")  # without it, Excel misreads UTF-8
-    # Quoting keeps "a;=1" one cell where the spreadsheet's separator is the semicolon too.
+    # Quoting keeps "a;=1" one cell in a spreadsheet that splits at semicolons as well.
     writer = csv.DictWriter(text, (*SCHEDULE_COLUMNS, "note"), quoting=csv.QUOTE_ALL)
     writer.writeheader()
     writer.writerows(row | {"id": spreadsheet_text(row["id"])} for row in rows)

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,6 +17,7 @@ from tcvrp_env.errors import InputError
 FilePath: TypeAlias = str | PathLike[str]
 
 MAX_FILE_MEGABYTES = 256
+MOST_TITLE_ROWS = 30  # above a header
 _DIALECT_LINES, _DIALECT_LINE_LENGTH = 40, 400
 _LONGEST_QUOTE = 60
 
@@ -50,9 +52,12 @@ class TextFile:
         if encoding is None:
             raise self.error("it is not a text file; save a spreadsheet as CSV, in UTF-8")
         try:
-            self.text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+            text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeError as error:
             raise self.error(f"its text is damaged: {error}") from None
+        self.text = unicodedata.normalize("NFC", text)  # so that ids match between files
+        if (nul := text.find("\0")) >= 0:
+            raise self.error("its text is damaged: a NUL byte", text.count("\n", 0, nul) + 1)
         if not self.text or self.text.isspace():
             raise self.error("it is empty")
         if not self.text.isascii() and not encoding.lower().startswith("utf"):

@@ -30,10 +30,10 @@ def title(plan: Plan) -> str:
     return plan.instance.name or "Plan"
 
 
-def distance_unit(instance: Instance) -> str:
-    """Durations alone give a distance only through `speed`, which may be a mere 1."""
-    known = instance.geographic and (instance.durations is None or instance.distances is not None)
-    return " km" if known else ""
+def _distance_unit(instance: Instance) -> str:
+    if instance.durations is not None and instance.distances is None and instance.speed == 1:
+        return " (travel time)"
+    return " km" if instance.geographic else ""
 
 
 def overview(plan: Plan) -> dict[str, str]:
@@ -42,7 +42,7 @@ def overview(plan: Plan) -> dict[str, str]:
     figures = {
         "Feasible": "yes" if plan.feasible else "no",
         "Cost": "none, as a rule is broken" if plan.violations else format_amount(plan.cost),
-        "Distance": format_amount(plan.distance) + distance_unit(instance),
+        "Distance": format_amount(plan.distance) + _distance_unit(instance),
     }
     for name, value in plan.parts.items():
         if value and name != "distance":

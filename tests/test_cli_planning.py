@@ -1,0 +1,104 @@
+"""`tcvrp solve` and `tcvrp check`, as a user runs them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import agents
+from agents.cli import planning
+from tcvrp_env import InputError, Rules, evaluate
+
+ORDERS = """\
+id,x,y,demand,late,phone
+depot,0,0,0,,
+[bold]007[/],3,4,6,10,1
+Žďár,1,6,6,,2
+"""
+QUICK = "orders.csv --capacity 10 --method insertion"
+
+
+@pytest.fixture
+def tcvrp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "orders.csv").write_text(ORDERS, encoding="utf-8")
+    app = typer.Typer()
+    app.command()(planning.solve)
+    app.command()(planning.check)
+    return lambda line, charset="utf-8": CliRunner(charset).invoke(
+        app, line.split(), catch_exceptions=False
+    )
+
+
+def test_solve_prints_a_summary_and_writes_every_file(tcvrp, tmp_path):
+    result = tcvrp(f"solve {QUICK} --out out/p.json --out out/p.sol --plot out/p.png")
+    assert result.exit_code == 0
+    assert "2 of 2 customers" in result.stdout and "[bold]007[/]" in result.stdout
+    assert result.stderr.startswith("Note: orders.csv: columns not used: 'phone'\n")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"p.json", "p.sol", "p.png"}
+    document = json.loads((tmp_path / "out/p.json").read_text(encoding="utf-8"))
+    assert document["cost"] == pytest.approx(10 + 2 * 37**0.5)
+
+
+@pytest.mark.parametrize("rules, code", [("vrptw", 1), ("tcvrp", 0)])
+def test_an_unserved_customer_fails_only_if_all_must_be_served(tcvrp, rules, code):
+    result = tcvrp(f"solve {QUICK} --vehicles 1 --rules {rules}")
+    assert result.exit_code == code
+    assert "the whole fleet of 1 is in use" in result.stdout
+
+
+def test_flags_reach_the_solver(tcvrp, monkeypatch):
+    received = {}
+
+    def solve(instance, **settings):
+        received.update(settings, speed=instance.speed)
+        return evaluate(instance, [[1], [2]], settings["rules"])
+
+    monkeypatch.setattr(agents, "solve", solve)
+    flags = "--speed 2 --rules soft --late-penalty 3 --balance-penalty 0 --seconds 1.5 --seed 4"
+    tcvrp(f"solve orders.csv --capacity 10 {flags}")
+    assert received["rules"] == Rules.of("soft", late_penalty=3, balance_penalty=0)
+    assert [received[key] for key in ("speed", "seconds", "seed", "method")] == [
+        2,
+        1.5,
+        4,
+        "hybrid",
+    ]
+
+
+@pytest.mark.parametrize(
+    "flags, expected",
+    [
+        ("--out p.xlsx", "must end in"),
+        ("--out p.geojson", "latitude"),
+        ("--out orders.csv", "would overwrite"),
+        ("--plot p.doc", "must end in"),
+        ("--rules vrptv", "did you mean 'vrptw'"),
+        ("--policy mine.py:Mine", "--agent"),
+    ],
+)
+def test_mistakes_are_found_before_solving(tcvrp, monkeypatch, flags, expected):
+    monkeypatch.setattr(agents, "solve", lambda *_, **__: pytest.fail("it began to solve"))
+    with pytest.raises(InputError, match=expected):
+        tcvrp(f"solve {QUICK} {flags}")
+
+
+def test_check_uses_the_plans_own_rounding_unless_told_otherwise(tcvrp):
+    tcvrp(f"solve {QUICK} --rounding dimacs --out p.json")
+    assert "Cost      22\n" in tcvrp("check orders.csv p.json --capacity 10").stdout
+    assert "22.166" in tcvrp("check orders.csv p.json --capacity 10 --rounding exact").stdout
+
+
+def test_check_names_broken_rules_on_any_terminal(tcvrp, tmp_path):
+    (tmp_path / "p.sol").write_text("Route #1: 2 1\n")
+    result = tcvrp("check orders.csv p.sol --capacity 10", charset="cp1252")
+    assert result.exit_code == 1
+    assert "route 1 carries 12, over capacity 10" in result.stdout
+
+
+def test_the_commands_import_nothing_heavy_until_they_run():
+    program = "import sys, agents.cli.planning; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
