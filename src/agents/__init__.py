@@ -1,1 +1,31 @@
 """Whatever makes decisions: the policy, its training, search and the solver baselines."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agents.agent import Agent, load
+    from agents.comparison import compare
+    from agents.errors import PolicyError, SolverError
+    from agents.solving import solve, solve_many
+    from agents.training.trainer import train
+
+__all__ = ["Agent", "PolicyError", "SolverError", "compare", "load", "solve", "solve_many", "train"]
+
+# Imported on first use: torch takes seconds, and neither search nor `tcvrp --help` needs it.
+_MODULES = {
+    "Agent": "agent",
+    "load": "agent",
+    "compare": "comparison",
+    "PolicyError": "errors",
+    "SolverError": "errors",
+    "solve": "solving",
+    "solve_many": "solving",
+    "train": "training.trainer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'agents' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"agents.{_MODULES[name]}"), name)

@@ -27,7 +27,16 @@ def formula(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, keep the result on disk, and run it without the GIL."""
-    compile_with = functools.partial(numba.njit, nogil=True, error_model="numpy")
+    return _compiled(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays, and so is spared counting references to those it is given."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    compile_with = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
     users_folder = numba.config.CACHE_DIR
     root = Path(users_folder or platformdirs.user_cache_dir("tcvrp"))
     numba.config.CACHE_DIR = str(root / _sources_digest(Path(inspect.getfile(function)).parent))

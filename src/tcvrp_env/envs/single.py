@@ -58,6 +58,7 @@ class RoutingEnv(gym.Env[Observation, Any]):
         given = check_reset_options(options, ["instance"]).get("instance")
         if seed is not None:
             self._slots.discard_stock()
+        self._slots.detach_view()
         self._slots.restart(_ONLY_SLOT, self.np_random, None if given is None else [given])
         self._instance, self._over = None, False
         if self.task.pairs:

@@ -39,6 +39,11 @@ class Slots:
         """Forget instances drawn ahead, so that the next ones follow from a new seed alone."""
         self._stock = None
 
+    def detach_view(self) -> None:
+        """Leave the arrays that were handed out alone: `restart` writes into `view`."""
+        legs, flags, vehicle = self.view
+        self.view = View(legs.copy(), flags.copy(), vehicle.copy())
+
     def restart(
         self, slots: Array, rng: np.random.Generator, given: Sequence[Instance] | None = None
     ) -> None:

@@ -14,7 +14,7 @@ from tcvrp_env.errors import InputError, InvalidActionError, check_choice, check
 from tcvrp_env.geometry import Array
 from tcvrp_env.instance import Instance
 from tcvrp_env.step.compiled import OUTCOMES
-from tcvrp_env.step.observation import Observation, View, changing_entries, observation_space
+from tcvrp_env.step.observation import Observation, changing_entries, observation_space
 from tcvrp_env.tasks import Task
 
 
@@ -73,7 +73,7 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
             raise InputError(f"{len(given)} instances were given for {len(slots)} environments")
         if seed is not None:
             self._slots.discard_stock()
-        self._slots.view = View(*(block.copy() for block in self._slots.view))
+        self._slots.detach_view()
         if len(slots):
             self._slots.restart(slots, self.np_random, given)
         self._over = np.setdiff1d(self._over, slots)

@@ -1,9 +1,11 @@
 """The step on NumPy arrays: a compiled loop over the formulas."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tcvrp_env.geometry import Array
-from tcvrp_env.jit import formula, kernel
+from tcvrp_env.jit import formula, kernel, lean_kernel
 from tcvrp_env.plan import COST_PARTS
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import DEPOT, STATE, Record, relative
@@ -27,6 +29,20 @@ MASK, UNSERVED, HERE = range(3)  # rows of `View.flags`
 URGENCY = 2  # the row of `View.legs` after DISTANCE and TRAVEL_TIME
 
 
+class _Fleet(NamedTuple):
+    capacity: float
+    vehicles: float
+    scale: float
+    horizon: float
+
+
+class _Now(NamedTuple):
+    clock: float
+    load: float
+    routes: float
+    done: bool
+
+
 class Episodes:
     """`copies` episodes on each instance of `tables`. A finished episode ignores its actions.
 
@@ -41,6 +57,7 @@ class Episodes:
         self.shape = (len(tables.terms) * copies, tables.nodes.shape[-1])  # episodes, nodes
         self.states = np.zeros(self.shape[0], STATE)
         self.unserved = np.zeros(self.shape, np.bool_)
+        self._scratch = np.empty((2, self.shape[1]))
         self.trails = np.zeros((self.shape[0], 2 * self.shape[1]), np.int32)
 
     def restart(self, episodes: Array, view: View) -> None:
@@ -63,7 +80,7 @@ class Episodes:
         tables, view, rewards = self.tables, View.empty(*self.shape), np.empty(self.shape[0])
         masked = _step(
             *(tables.terms, tables.nodes, tables.matrices, self.states, self.unserved),
-            *(self.trails, actions, rewards, *view),
+            *(self.trails, actions, rewards, self._scratch, *view),
         )
         return view, rewards, masked
 
@@ -142,7 +159,7 @@ def _restart(
         _look(terms, nodes, slot, state, unserved, scratch, episode, legs, flags, vehicle)
 
 
-@kernel
+@lean_kernel
 def _step(
     all_terms: Array,
     nodes: Array,
@@ -152,12 +169,12 @@ def _step(
     trails: Array,
     actions: Array,
     rewards: Array,
+    scratch: Array,
     legs: Array,
     flags: Array,
     vehicle: Array,
 ) -> int:
     copies, masked = len(states) // len(all_terms), 0
-    scratch = np.empty((2, nodes.shape[2]))
     for episode in range(len(states)):
         slot = episode // copies
         terms, state, node = all_terms[slot], states[episode], actions[episode]
@@ -200,21 +217,28 @@ def _look(
     vehicle: Array,
 ) -> None:
     """Write an episode's rows of a `View`, and note in its state whether it is stuck."""
+    # Copies in registers: the compiler cannot tell that the loops leave the records alone.
+    fleet = _Fleet(terms.capacity, terms.vehicles, terms.scale, terms.horizon)
+    now = _Now(state.clock, state.load, state.routes, state.done)
     count, legal_customers = nodes.shape[2], 0
     for node in range(count):
+        legs[episode, DISTANCE, node] = relative(from_here[DISTANCE, node], fleet.scale)
+    for node in range(count):
+        legs[episode, TRAVEL_TIME, node] = relative(from_here[TRAVEL_TIME, node], fleet.horizon)
+    for node in range(count):
         travel_time, waiting = from_here[TRAVEL_TIME, node], unserved[episode, node]
-        legs[episode, DISTANCE, node] = relative(from_here[DISTANCE, node], terms.scale)
-        legs[episode, TRAVEL_TIME, node] = relative(travel_time, terms.horizon)
-        legs[episode, URGENCY, node] = formulas.urgency(
-            state, waiting, travel_time, nodes[slot, LATE, node]
-        )
+        late = nodes[slot, LATE, node]
+        legs[episode, URGENCY, node] = formulas.urgency(now, waiting, travel_time, late)
     for node in range(count):
         travel_time, waiting = from_here[TRAVEL_TIME, node], unserved[episode, node]
         demand, latest = nodes[slot, DEMAND, node], nodes[slot, LATEST, node]
-        legal = formulas.customer_is_legal(terms, state, waiting, demand, travel_time, latest)
-        flags[episode, MASK, node], flags[episode, UNSERVED, node] = legal, waiting
-        flags[episode, HERE, node] = 0
+        legal = formulas.customer_is_legal(fleet, now, waiting, demand, travel_time, latest)
+        flags[episode, MASK, node] = legal
         legal_customers += legal
+    for node in range(count):
+        flags[episode, UNSERVED, node] = unserved[episode, node]
+    for node in range(count):
+        flags[episode, HERE, node] = 0
     state.stuck = legal_customers == 0
     flags[episode, MASK, DEPOT] = formulas.depot_is_legal(state)
     flags[episode, HERE, state.here] = 1

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+# Only from make's command line: shells export ENV and SECONDS with other meanings.
+flag = $(if $(filter command line,$(origin $(1))),$(2) "$($(1))")
+
+.PHONY: train test test-ecosystem benchmark lint format
+
+train: $(READY)
+	$(BIN)/tcvrp train $(strip $(call flag,ENV,--env) $(call flag,SECONDS,--seconds) \
+		$(call flag,OUT,--out) $(call flag,SEED,--seed) $(call flag,ALGO,--algo) \
+		$(call flag,POLICY,--policy) $(ARGS))
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto $(ARGS)
+
+test-ecosystem: $(READY)
+	$(BIN)/pip install -q -c constraints.txt -e ".[ecosystem]"
+	$(BIN)/pytest -q -m ecosystem
+
+benchmark: $(READY)
+	$(BIN)/python -m experiments.paper $(strip $(call flag,SECONDS,--seconds) \
+		$(call flag,OUT,--out) $(call flag,FOLDER,--folder) $(ARGS))
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@

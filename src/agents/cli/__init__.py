@@ -1,0 +1,30 @@
+"""The `tcvrp` command. Its modules import the rest only when run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from agents.cli import benchmarking, planning, training
+
+app = typer.Typer(
+    help="Time-constrained vehicle routing: train a policy, plan routes, compare planners.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (training.train, planning.solve, planning.check, benchmarking.benchmark):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="tcvrp")
+    except Exception as error:
+        from agents.errors import PolicyError, SolverError
+        from tcvrp_env import InputError
+
+        if not isinstance(error, InputError | PolicyError | SolverError | OSError):
+            raise
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,45 @@
+"""Flags that several commands share, and `NAME=VALUE` pairs."""
+
+import tomllib
+from typing import Annotated, Any
+
+import typer
+
+Env = Annotated[str | None, typer.Option(help="TCVRP-v0, VRPTW-v0 or SoftVRPTW-v0.")]
+Customers = Annotated[int | None, typer.Option(help="Customers in each instance.")]
+Instances = Annotated[str | None, typer.Option(help="A folder of instance files to use.")]
+Policy = Annotated[str | None, typer.Option(help="Your own policy: file.py:Class or module:Class.")]
+EnvOptions = Annotated[
+    list[str] | None,
+    typer.Option("--env-option", "-e", metavar="NAME=VALUE", help="A keyword of gym.make."),
+]
+
+
+def parse_pairs(pairs: list[str] | None) -> dict[str, Any]:
+    """Values are read as TOML, else as text. A dotted name makes a table."""
+    values: dict[str, Any] = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{pair!r} is not of the form NAME=VALUE")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = {"True": True, "False": False}.get(text, text)
+        for key in reversed(name.strip().replace("-", "_").split(".")):
+            value = {key: value}
+        values = merged(values, value)
+    return values
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with the `changes` that are not None, tables within tables too."""
+    result = dict(base)
+    for name, value in changes.items():
+        if isinstance(value, dict):
+            inner = result.get(name, {})
+            # A preset's name is short for a table that holds just that.
+            value = merged(inner if isinstance(inner, dict) else {"preset": inner}, value) or None
+        if value is not None:
+            result[name] = value
+    return result

@@ -1,0 +1,146 @@
+"""Planners side by side: the same instances, one judge, and paired confidence intervals."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from agents.errors import SolverError
+from agents.solving import prepare, solve_many
+from agents.stepwise import play_stepwise
+from tcvrp_env import InputError, Instance, Plan, Rules
+from tcvrp_env.errors import check_choice
+from tcvrp_env.geometry import Array
+from tcvrp_env.plan import COST_PARTS
+
+
+@dataclass(frozen=True)
+class Result:
+    """One planner's plans, None where it failed, and its mean seconds for an instance."""
+
+    plans: list[Plan | None]
+    seconds: float
+
+    @property
+    def costs(self) -> Array:
+        """NaN where there is no feasible plan."""
+        return np.array([plan.cost if plan and plan.feasible else np.nan for plan in self.plans])
+
+    @property
+    def failures(self) -> int:
+        return int(np.isnan(self.costs).sum())
+
+    def mean(self, name: str) -> float:
+        """Of an attribute of the plans; NaN if one is not feasible, since the rest would flatter."""
+        return math.nan if self.failures else float(np.mean([getattr(p, name) for p in self.plans]))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Prints as a Markdown table."""
+
+    results: dict[str, Result]
+    reference: str
+
+    def gap(self, name: str) -> tuple[float, float]:
+        """Mean cost over the reference's, less 1, and half the width of its paired 95% interval."""
+        return paired_gap(self.results[name].costs, self.results[self.reference].costs)
+
+    def __str__(self) -> str:
+        plans = [plan for result in self.results.values() for plan in result.plans if plan]
+        parts = [name for name in COST_PARTS[:4] if any(getattr(plan, name) for plan in plans)]
+        header = ["planner", "cost", f"against {self.reference}", *parts]
+        rows = [[*header, "served", "fill", "s each"]]
+        for name, result in self.results.items():
+            if result.failures:
+                served = np.mean([plan.served if plan else 0 for plan in result.plans])
+                failed = f"{result.failures} of {len(result.plans)} not feasible"
+                cells = ["", failed, *[""] * len(parts), f"{served:.1f}", ""]
+            else:
+                gap = "" if name == self.reference else format_gap(*self.gap(name))
+                cells = [f"{result.mean('cost'):.3f}", gap]
+                cells += [f"{result.mean(part):.3f}" for part in parts]
+                cells += [f"{result.mean('served'):.1f}", f"{result.mean('fill'):.0%}"]
+            rows.append([name, *cells, f"{result.seconds:.3f}"])
+        return markdown_table(rows)
+
+
+def compare(
+    instances: Sequence[Instance],
+    planners: Mapping[str, Any],
+    rules: str | Rules = "vrptw",
+    *,
+    reference: str | None = None,
+    pairs: bool = False,
+) -> Comparison:
+    """Run each planner on all instances. Gaps are to `reference`, by default the last planner.
+
+    A planner is a dict of `solve`'s keywords, an `Agent`, a Stable-Baselines3 model, or a function
+    from an observation to an action. With `pairs`, the last two see the pair matrices.
+    """
+    if not instances or not planners:
+        raise InputError("a comparison needs at least one instance and one planner")
+    reference = reference or list(planners)[-1]
+    check_choice("reference", reference, planners)
+    results = {
+        name: _run(each, instances, Rules.of(rules), pairs) for name, each in planners.items()
+    }
+    return Comparison(results, reference)
+
+
+def _run(planner: Any, instances: Sequence[Instance], rules: Rules, pairs: bool) -> Result:
+    if hasattr(planner, "plans"):
+        planner = {"method": "policy", "agent": planner}
+    elif hasattr(planner, "num_timesteps"):
+        from agents.sb3.models import as_function
+
+        planner = as_function(planner)
+    if not isinstance(planner, Mapping):
+        started = time.perf_counter()
+        plans = play_stepwise(planner, instances, rules, pairs)
+        return Result(list(plans), (time.perf_counter() - started) / len(instances))
+
+    method = planner.get("method", "hybrid")
+    prepare(method, rules, planner.get("agent"))
+    found: list[Plan | None] = []
+    started = time.perf_counter()
+    if method in ("pyvrp", "ortools"):  # one at a time, because each may fail
+        starts = planner.get("starts") or [None] * len(instances)
+        for instance, start in zip(instances, starts, strict=True):
+            try:
+                found += solve_many([instance], rules, **{**planner, "starts": [start]})
+            except SolverError:
+                found.append(None)
+    else:
+        found += solve_many(instances, rules, **planner)
+    return Result(found, (time.perf_counter() - started) / len(instances))
+
+
+def paired_gap(costs: Array, reference: Array) -> tuple[float, float]:
+    """mean(costs) / mean(reference) − 1, and half the width of its 95% interval."""
+    differences = (costs - reference) / reference.mean()
+    if len(differences) < 2:
+        return float(differences.mean()), math.nan
+    margin = stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences)
+    return float(differences.mean()), float(margin)
+
+
+def format_gap(gap: float, margin: float) -> str:
+    if math.isnan(gap):
+        return "n/a"
+    return f"{gap:+.2%}" if math.isnan(margin) else f"{gap:+.2%} ± {100 * margin:.2f}"
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header. Columns are padded, so that it reads in a terminal too."""
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    lines = [
+        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
+        for row in (rows[0], rule, *rows[1:])
+    ]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,0 +1,143 @@
+"""From a policy to plans: play several episodes on each instance, and keep the best."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from agents import rollout
+from agents.focus import shown_customers
+from agents.policy.actor import Actor
+from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
+from tcvrp_env.errors import check_choice
+from tcvrp_env.plan import COST_PARTS, split_routes
+from tcvrp_env.step.tables import Tables
+
+MAX_POLICY_CUSTOMERS = 3_000  # the encoder's memory grows with the square of this
+
+# One pass holds at most so many (episode, node) and (node, node) pairs. Small passes stay in cache.
+_CANDIDATES_PER_PASS, _PAIRS_PER_PASS = 100_000, 400_000
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """`episodes` on each of the first `symmetries` of the square's 8."""
+
+    episodes: int = 1
+    symmetries: int = 1
+    sampled: bool = False  # else greedy, each episode from another first customer
+
+    @staticmethod
+    def of(decoding: "str | Decoding") -> "Decoding":
+        if isinstance(decoding, Decoding):
+            return decoding
+        check_choice("decoding", decoding, DECODINGS)
+        return DECODINGS[decoding]
+
+
+DECODINGS = {
+    "greedy": Decoding(),
+    "sampling": Decoding(episodes=128, sampled=True),
+    "multistart": Decoding(episodes=100),
+    "best": Decoding(episodes=100, symmetries=8),
+}
+
+
+def affordable_decoding(
+    policy: nn.Module, instance: Instance, rules: Rules, most: "str | Decoding", seconds: float
+) -> Decoding | None:
+    """The most thorough decoding, up to `most`, that one core should finish in `seconds`."""
+    most, size = Decoding.of(most), len(shown_customers(instance, rules, policy))
+    # Fitted to the shipped models; a larger network is taken to be slower in proportion.
+    weight = max(sum(each.numel() for each in policy.parameters()) / 150_000, 1)
+    steps = 1.2 * size
+
+    def expected_seconds(decoding: Decoding) -> float:
+        states = min(decoding.episodes, size) * steps
+        each_symmetry = weight * (1e-7 * size**2 + states * (2e-6 + 4e-8 * size))
+        return 5e-4 * steps + decoding.symmetries * each_symmetry
+
+    ladder = [most, *(replace(most, episodes=min(count, most.episodes)) for count in (16, 4, 1))]
+    fitting = (each for each in (*ladder, Decoding()) if expected_seconds(each) <= seconds)
+    return next(fitting, None) if size <= MAX_POLICY_CUSTOMERS else None
+
+
+def decode(
+    actor: Actor,
+    instances: Sequence[Instance],
+    rules: Rules,
+    decoding: Decoding,
+    *,
+    seed: int = 0,
+    pairs: bool = False,
+) -> list[Plan]:
+    """A plan for each instance, whatever the others are. Episodes are played in float64."""
+    shown = [shown_customers(instance, rules, actor.policy) for instance in instances]
+    focused = [
+        instance if len(customers) == instance.num_customers else instance.subset(customers)
+        for instance, customers in zip(instances, shown, strict=True)
+    ]
+    alike = defaultdict(list)
+    for index, instance in enumerate(focused):
+        if instance.num_customers > MAX_POLICY_CUSTOMERS:
+            raise InputError(
+                f"a policy plans up to {MAX_POLICY_CUSTOMERS:,} customers, not "
+                f'{instance.num_customers:,}: use the method "hybrid" or "search"'
+            )
+        for symmetry in range(decoding.symmetries):
+            alike[instance.num_customers, instance.has_matrix].append((index, symmetry))
+
+    found = defaultdict(list)
+    for (size, has_matrix), jobs in alike.items():
+        copies = decoding.episodes if decoding.sampled else min(decoding.episodes, size)
+        per_pass = max(1, min(_CANDIDATES_PER_PASS // (copies * size), _PAIRS_PER_PASS // size**2))
+        for first in range(0, len(jobs), per_pass):
+            indices, symmetries = zip(*jobs[first : first + per_pass], strict=True)
+            tables = Tables.of([focused[index] for index in indices], rules)
+            choose = _sampler(seed) if decoding.sampled else rollout.multistart
+            best = _best_episodes(actor, tables, symmetries, copies, choose, pairs or has_matrix)
+            for index, episode in zip(indices, best, strict=True):
+                found[index].append(episode)
+
+    return [
+        evaluate(instance, split_routes(np.append(0, shown[index])[min(found[index])[-1]]), rules)
+        for index, instance in enumerate(instances)
+    ]
+
+
+def _best_episodes(
+    actor: Actor,
+    tables: Tables,
+    symmetries: Sequence[int],
+    copies: int,
+    choose: rollout.Chooser,
+    pairs: bool,
+) -> list[tuple[float, float, list[int]]]:
+    """Each instance's best episode: customers missing who must be served, cost, and actions."""
+    device = next(actor.parameters(), torch.empty(0)).device
+    fixed = rollout.fixed_tensors(tables, pairs, device)
+    fixed["coords"] = torch.stack(list(map(_mirrored, fixed["coords"], symmetries)))
+    played = rollout.play(actor, fixed, rollout.HostEpisodes(tables, copies, device), choose)
+
+    final = played.final_states.reshape(-1, copies)
+    missing = (tables.terms["customers"][:, None] - final["served"]) * tables.rules.serve_all
+    cost = np.sum([final[name] for name in COST_PARTS], axis=0)
+    actions = torch.stack(played.actions, -1).cpu()
+    return [
+        (missing[row, best], cost[row, best], actions[row, best].tolist())
+        for row, best in enumerate(np.lexsort((cost, missing))[:, 0])
+    ]
+
+
+def _mirrored(coords: Tensor, symmetry: int) -> Tensor:
+    signs = coords.new_tensor([-1 if symmetry & 1 else 1, -1 if symmetry & 2 else 1])
+    return (coords.flip(-1) if symmetry & 4 else coords) * signs
+
+
+def _sampler(seed: int) -> rollout.Chooser:
+    """All instances get the same random numbers, so none depends on its place in a batch."""
+    noise = torch.Generator().manual_seed(seed)
+    return rollout.sampler(lambda shape: torch.rand(shape[1], generator=noise))

@@ -1,0 +1,1 @@
+"""The attention policy, and the contract that any other policy keeps."""

@@ -1,0 +1,72 @@
+"""Any policy behind one interface, with masks applied and its contract checked."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from agents.errors import PolicyError
+from agents.policy.attention import AttentionPolicy
+from tcvrp_env.step.observation import Observation
+
+MASKED = -1e30  # finite, so that the entropy's 0 · log 0 is 0
+
+
+class Actor(nn.Module):
+    """Wraps a policy: a module from a batch of observations to logits (batch, nodes).
+
+    A policy with `encode(fixed entries)` is called as `policy(obs, encoding)` instead, on
+    entries that are (instances, states, ...), so an instance is encoded once for all its states.
+    """
+
+    def __init__(self, policy: nn.Module) -> None:
+        super().__init__()
+        self.policy: Any = policy
+        self.encodes = hasattr(policy, "encode")
+
+    def encode(self, fixed: Observation) -> Any:
+        return self.policy.encode(fixed) if self.encodes else None
+
+    def logits(self, fixed: Observation, changing: Observation, encoding: Any) -> Tensor:
+        """(instances, states, nodes), with masked actions at MASKED."""
+        obs, shape = _joined(fixed, changing), changing["action_mask"].shape
+        if self.encodes:
+            logits = _checked(self.policy(obs, encoding), shape)
+        else:
+            batch = {key: values.flatten(0, 1) for key, values in obs.items()}
+            logits = _checked(self.policy(batch), batch["action_mask"].shape).reshape(shape)
+        if not isinstance(self.policy, AttentionPolicy):
+            logits = logits.float().clamp(min=MASKED / 1e21)  # it may have masked with -inf itself
+        return _masked(logits, changing)
+
+    def forward(
+        self, fixed: Observation, changing: Observation, with_value: bool = False
+    ) -> tuple[Tensor, Tensor | None]:
+        """Encode and decode in one pass: log-probabilities, and values (instances, states)."""
+        encoding = self.encode(fixed)
+        if not with_value:
+            return self.logits(fixed, changing, encoding).log_softmax(-1), None
+        logits, values = self.policy.logits_and_value(_joined(fixed, changing), encoding)
+        return _masked(logits, changing).log_softmax(-1), values.float()
+
+
+def _joined(fixed: Observation, changing: Observation) -> Observation:
+    states = changing["action_mask"].shape[1]
+    views = {key: each[:, None].expand(-1, states, *each.shape[1:]) for key, each in fixed.items()}
+    return views | changing
+
+
+def _masked(logits: Tensor, changing: Observation) -> Tensor:
+    # Arithmetic is several times as fast on a CPU as `where`.
+    return (1 - changing["action_mask"]).float().mul_(MASKED).add_(logits)
+
+
+def _checked(logits: Any, shape: torch.Size) -> Tensor:
+    if not isinstance(logits, Tensor):
+        raise PolicyError(f"the policy must return a tensor of logits, not {type(logits).__name__}")
+    if logits.shape != shape:
+        raise PolicyError(
+            f"the policy gave logits of shape {tuple(logits.shape)}, not {tuple(shape)}: "
+            "it must give one for each node, the depot included"
+        )
+    return logits

@@ -1,0 +1,119 @@
+"""The one loop in which a policy plays whole episodes, for training and for planning."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from agents.errors import PolicyError
+from agents.policy.actor import Actor
+from tcvrp_env.rewards import Reward, own_rewards
+from tcvrp_env.step.compiled import Episodes
+from tcvrp_env.step.observation import Observation, View, changing_entries
+from tcvrp_env.step.tables import Tables
+from tcvrp_env.step.tensors import Blocks, TensorEpisodes
+
+# From logits (instances, copies, nodes) and the step's number to actions (instances, copies).
+Chooser = Callable[[Tensor, int], Tensor]
+
+
+class HostEpisodes:
+    """The compiled step behind the interface of `TensorEpisodes`. On a CPU it is the faster one."""
+
+    def __init__(self, tables: Tables, copies: int, device: torch.device) -> None:
+        self._episodes, self._device = Episodes(tables, copies), device
+
+    @property
+    def states(self) -> Any:
+        return self._episodes.states.copy()
+
+    @property
+    def done(self) -> Tensor:
+        return torch.from_numpy(self._episodes.states["done"].copy())
+
+    def start(self) -> Blocks:
+        return self._tensors(self._episodes.start())
+
+    def step(self, actions: Tensor) -> tuple[Blocks, Tensor]:
+        view, rewards, _ = self._episodes.step(actions.cpu().numpy())
+        return self._tensors(view), torch.from_numpy(rewards)
+
+    def _tensors(self, view: View) -> Blocks:
+        legs, flags, vehicle = (torch.from_numpy(block).to(self._device) for block in view)
+        return legs, flags, vehicle
+
+
+@dataclass
+class Rollout:
+    """Played episodes. Lists have one item for each step, shaped (instances, copies, ...)."""
+
+    actions: list[Tensor] = field(default_factory=list)
+    rewards: list[Tensor] = field(default_factory=list)
+    views: list[list[Tensor]] = field(default_factory=list)  # only if recorded, like the next
+    log_probs: list[Tensor] = field(default_factory=list)
+    final_states: Any = None  # by the names of formulas.STATE, (instances · copies,) each
+
+
+def fixed_tensors(tables: Tables, pairs: bool, device: torch.device) -> Observation:
+    return {key: torch.from_numpy(each).to(device) for key, each in tables.observe(pairs).items()}
+
+
+@torch.no_grad()
+def play(
+    actor: Actor,
+    fixed: Observation,
+    episodes: HostEpisodes | TensorEpisodes,
+    choose: Chooser,
+    *,
+    record: bool = False,
+    reward: Reward | None = None,
+) -> Rollout:
+    """Encode each instance once, and play all its episodes side by side to their ends."""
+    rollout, encoding = Rollout(), actor.encode(fixed)
+    shape = (len(fixed["demand"]), -1)
+    blocks = episodes.start()
+    while not episodes.done.all():
+        view = [block.unflatten(0, shape) for block in blocks]
+        logits = actor.logits(fixed, changing_entries(*view), encoding)
+        if not logits.amax().isfinite():
+            raise PolicyError("the policy gave a NaN or infinite logit for a legal action")
+        actions = choose(logits, len(rollout.actions))
+        before = episodes.states if reward else None
+        blocks, rewards = episodes.step(actions.flatten())
+        if reward and before is not None:
+            rewards = torch.from_numpy(own_rewards(reward, before, episodes.states))
+        rollout.actions.append(actions)
+        rollout.rewards.append(rewards.view(shape).to(actions.device))
+        if record:
+            rollout.views.append(view)
+            rollout.log_probs.append(logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0])
+    rollout.final_states = episodes.states
+    return rollout
+
+
+def greedy(logits: Tensor, step: int) -> Tensor:
+    return logits.max(-1).indices
+
+
+def multistart(logits: Tensor, step: int) -> Tensor:
+    """Greedy, but the copies begin at different customers, those the policy likes best."""
+    if step > 0:
+        return greedy(logits, step)
+    liked, order = logits[:, 0].topk(logits.shape[1])
+    return torch.where(liked > -1e10, order, order[:, :1])
+
+
+def sampler(uniform: Callable[[torch.Size], Tensor]) -> Chooser:
+    """Sample by inverting the distribution: one number from `uniform`, in [0, 1), an episode."""
+
+    def choose(logits: Tensor, step: int) -> Tensor:
+        cumulative = logits.softmax(-1).cumsum(-1)
+        # The threshold is above 0 and at most the total, so it never lands on a masked action.
+        threshold = (1 - uniform(logits.shape[:-1]).to(logits.device))[..., None] * cumulative[
+            ..., -1:
+        ]
+        return torch.searchsorted(cumulative, threshold)[..., 0]
+
+    return choose

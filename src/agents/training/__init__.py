@@ -1,0 +1,1 @@
+"""Training: settings, the update, the loop around it, and the run's folder."""

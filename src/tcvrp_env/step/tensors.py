@@ -1,0 +1,104 @@
+"""The step on torch tensors, on any device: the formulas, broadcast. Needs torch."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tcvrp_env.geometry import Array
+from tcvrp_env.step import formulas
+from tcvrp_env.step.formulas import DEPOT, STATE, TERMS, relative
+from tcvrp_env.step.tables import DEMAND, EARLY, LATE, LATEST, PRICE, SERVICE, Tables
+
+Blocks = tuple[Tensor, Tensor, Tensor]  # as `observation.View`
+
+
+class TensorEpisodes:
+    """`copies` episodes on each instance of `tables`, as `compiled.Episodes` plays them.
+
+    Inside, a state's fields are (instances, copies, 1), so that they broadcast over the nodes.
+    No step reads a value back from the device.
+    """
+
+    def __init__(
+        self,
+        tables: Tables,
+        copies: int = 1,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype = torch.float64,
+    ) -> None:
+        self._device, self._dtype = device, dtype
+        self._shape = (len(tables.terms), copies)
+        self._terms = SimpleNamespace(
+            **{name: self._tensor(tables.terms[name])[:, None, None] for name in TERMS.names or ()}
+        )
+        self._nodes = self._tensor(tables.nodes)[:, None].expand(-1, copies, -1, -1)
+        self._legs = self._tensor(tables.all_legs()).transpose(1, 2)  # (instances, from, 2, to)
+        self._instance = torch.arange(len(tables.terms), device=device)[:, None]
+        self._node = torch.arange(tables.nodes.shape[-1], device=device)
+
+    @property
+    def states(self) -> dict[str, Array]:
+        """A copy of the states on the host, each field (episodes,)."""
+        return {name: field.flatten().cpu().numpy() for name, field in vars(self._state).items()}
+
+    @property
+    def done(self) -> Tensor:
+        done: Tensor = self._state.done.flatten()
+        return done
+
+    def start(self) -> Blocks:
+        blank = np.zeros((*self._shape, 1), STATE)
+        self._state = SimpleNamespace(
+            **{name: self._tensor(blank[name]) for name in STATE.names or ()}
+        )
+        self._unserved = (self._node != DEPOT).expand(*self._shape, -1)
+        self._look()
+        return self._view()
+
+    def step(self, actions: Tensor) -> tuple[Blocks, Tensor]:
+        """Take (episodes,) actions in 0..n; return what the episodes see, and their rewards."""
+        state, node = self._state, actions.view(*self._shape, 1)
+        cost_before = formulas.total_cost(state)
+        legal = self._legal.gather(-1, node)
+        state.invalid = state.invalid | (~legal & ~state.done)
+        node = torch.where(legal, node, DEPOT)
+
+        columns = [self._nodes[:, :, row] for row in (DEMAND, EARLY, LATE, SERVICE)]
+        at_node = [row.gather(-1, node) for row in (self._distance, self._travel_time, *columns)]
+        formulas.move(self._terms, state, node, *at_node)
+        self._unserved = self._unserved & (self._node != node)
+
+        self._look()
+        prices = (self._nodes[:, :, PRICE] * self._unserved).sum(-1, keepdim=True)
+        formulas.settle(self._terms, state, formulas.episode_ends(state), prices)
+        self._legal = torch.where(state.done, self._node == DEPOT, self._legal)
+        return self._view(), (cost_before - formulas.total_cost(state)).flatten()
+
+    def _look(self) -> None:
+        state, demand, latest = self._state, self._nodes[:, :, DEMAND], self._nodes[:, :, LATEST]
+        self._distance, self._travel_time = self._legs[self._instance, state.here[..., 0]].unbind(2)
+        customers = formulas.customer_is_legal(
+            self._terms, state, self._unserved, demand, self._travel_time, latest
+        )
+        state.stuck = ~customers.any(-1, keepdim=True)
+        self._legal = customers | (formulas.depot_is_legal(state) & (self._node == DEPOT))
+
+    def _view(self) -> Blocks:
+        terms, state = self._terms, self._state
+        legs = (
+            relative(self._distance, terms.scale),
+            relative(self._travel_time, terms.horizon),
+            formulas.urgency(state, self._unserved, self._travel_time, self._nodes[:, :, LATE]),
+        )
+        flags = (self._legal, self._unserved, self._node == state.here)
+        return (
+            torch.stack(legs, 2).flatten(0, 1).float(),
+            torch.stack(flags, 2).flatten(0, 1).to(torch.int8),
+            torch.cat(formulas.vehicle_view(terms, state), -1).flatten(0, 1).float(),
+        )
+
+    def _tensor(self, values: Array) -> Tensor:
+        dtype = self._dtype if values.dtype.kind == "f" else None
+        return torch.as_tensor(values.copy(), dtype=dtype, device=self._device)
