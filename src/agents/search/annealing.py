@@ -17,8 +17,8 @@ from tcvrp_env.plan import split_routes
 _SLICE_SECONDS = 0.005  # between looks at the clock, the stop event and Ctrl-C
 _SLICE_ITERATIONS = 1000
 _LEAST_SLICES = 50  # the temperature falls in at least so many steps
-_HOT, _COLD = 1.0, 0.02  # temperatures, in mean legs
-_AMPLE = 1000  # iterations for each customer, from which a run can afford to start hot
+_HOT, _COLD = 1.0, 0.04  # temperatures, in mean legs
+_AMPLE = 500  # iterations for each customer, from which a run can afford to start hot
 
 
 class Annealing:
@@ -33,10 +33,11 @@ class Annealing:
 
     def extend(self) -> None:
         """Insert whoever is unserved and fits."""
-        kernels.extend(self.state, 1, self.instance.num_customers)
+        kernels.extend(self.state)
 
     def run(self, budget: Budget, stop: threading.Event) -> None:
-        self.extend()
+        if self.rules.serve_all or not self.warm:  # else the start has chosen its customers
+            self.extend()
         done = self._serve_everyone(budget.part(0.5), stop)
         rest = budget.part(1.0) if budget.timed else Budget(budget.left(done), timed=False)
         self._anneal(rest, stop)
@@ -60,8 +61,10 @@ class Annealing:
 
     def _anneal(self, budget: Budget, stop: threading.Event) -> None:
         for progress, iterations in self._slices(budget, stop):
-            hot = _HOT * min(iterations / self.instance.num_customers / _AMPLE, 1.0) ** 0.5
-            temperature = _COLD * max(hot / _COLD, 1.0) ** (1 - progress)
+            effort = min(iterations / self.instance.num_customers / _AMPLE, 1.0)
+            # Heat undoes a good start, and a short run has no time to make up for that.
+            hot = _HOT * (effort if self.warm else effort**0.25)
+            temperature = hot ** (1 - progress) * min(hot, _COLD) ** progress
             self.state.run["temperature"] = temperature * self._mean_leg()
 
     def _slices(self, budget: Budget, stop: threading.Event) -> Iterator[tuple[float, float]]:

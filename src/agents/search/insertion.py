@@ -18,7 +18,7 @@ from tcvrp_env.jit import formula
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import Record
 
-_NEARBY = 25  # neighbours beside whom a customer is tried
+_NEARBY = 15  # neighbours beside whom a customer is tried
 
 
 @routine
@@ -27,33 +27,12 @@ def insert_customer(state: State, customer: int, limit: float, blink: float, nea
 
     Args:
         blink: the chance of overlooking a place.
-        nearby: try only the ends of routes and the places beside its neighbours.
+        nearby: try only the places beside its neighbours, the routes that this iteration has
+            changed and an empty one; and if no neighbour has room, the ends of all routes.
     """
     terms, run, nodes = state.terms, state.run, state.nodes
     demand = nodes[customer].demand
     least, choice = limit, NONE
-
-    # Empty vehicles are all alike, except for their turn on the fleet's clock.
-    tries_empty = True
-    last_tried = min(max(run.last_route + 2, first_route(run)), len(nodes) - 1)
-    for route in range(first_route(run), last_tried + 1, 2):
-        tail = nodes[route]
-        if tail.stops > 0:
-            tries_empty |= terms.fleet_clock
-        elif tries_empty:
-            tries_empty = False
-        else:
-            continue
-        if not formulas.fits(terms, tail.load + demand):
-            continue
-        balance = _added_balance(terms, state.totals[CURRENT], tail.stops)
-        after = head_of(route)
-        while after != route and nodes[after].departure <= nodes[customer].due:
-            added = balance + _added_cost(state, customer, after, least - balance)
-            if added < least and uniform(run) >= blink:
-                least, choice = added, after
-            skips_ahead = nearby and after != tail.previous
-            after = tail.previous if skips_ahead else nodes[after].next
 
     for rank in range(1, min(_NEARBY + 1, state.neighbours.shape[1]) if nearby else 0):
         beside = neighbour(state, customer, rank)
@@ -66,6 +45,32 @@ def insert_customer(state: State, customer: int, limit: float, blink: float, nea
             added = balance + _added_cost(state, customer, after, least - balance)
             if added < least and uniform(run) >= blink:
                 least, choice = added, after
+
+    tries_every_route = choice == NONE
+    # Empty vehicles are all alike, except for their turn on the fleet's clock.
+    tries_empty = True
+    last_tried = min(max(run.last_route + 2, first_route(run)), len(nodes) - 1)
+    for route in range(first_route(run), last_tried + 1, 2):
+        tail = nodes[route]
+        is_changed = tail.listed_in == run.iteration
+        if tail.stops > 0:
+            tries_empty |= terms.fleet_clock
+            if not (is_changed or tries_every_route):
+                continue
+        elif tries_empty:
+            tries_empty = False
+        else:
+            continue
+        if not formulas.fits(terms, tail.load + demand):
+            continue
+        balance = _added_balance(terms, state.totals[CURRENT], tail.stops)
+        after = head_of(route)
+        while after != route and nodes[after].departure <= nodes[customer].due:
+            added = balance + _added_cost(state, customer, after, least - balance)
+            if added < least and uniform(run) >= blink:
+                least, choice = added, after
+            skips_ahead = nearby and not is_changed and after != tail.previous
+            after = tail.previous if skips_ahead else nodes[after].next
 
     if choice == NONE:
         return False

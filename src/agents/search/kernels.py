@@ -21,35 +21,19 @@ from agents.search.ruin import ruin
 from agents.search.state import ACCEPTED, BEST, CURRENT, NONE, RUINS, State, routine
 from tcvrp_env.geometry import Array
 from tcvrp_env.instance import DEPOT
-from tcvrp_env.jit import formula, kernel
+from tcvrp_env.jit import formula, lean_kernel
 from tcvrp_env.step.formulas import Record
 
 _NEGLIGIBLE = 1e-9  # times the scale: smaller changes of cost are rounding
 _MEMORY = 500  # uses of a ruin that its success is averaged over
 _LEAST_WEIGHT = 0.02  # of a ruin, against all others together
-_FULL_SHARE = 0.3
-_PRIZE_STEP = 0.002
+_FULL_SHARE = 0.3  # of iterations in which the fleet should be as full as it can be
+_PRIZE_STEP = 0.002  # relative change of the felt capacity penalty in one iteration
 
 
-@kernel
+@lean_kernel
 def load(state: State, tour: Array) -> None:
     """Give a new state its routes: `tour` holds their customers, with the depot after each."""
-    _load(state, tour)
-
-
-@kernel
-def extend(state: State, first: int, count: int) -> None:
-    """Insert the unserved among `count` customers from `first` on, each at its cheapest place."""
-    _extend(state, first, count)
-
-
-@kernel
-def improve(state: State, iterations: int) -> None:
-    _improve(state, iterations)
-
-
-@routine
-def _load(state: State, tour: Array) -> None:
     begin_change(state.run)
     route = first_route(state.run)
     for index in range(len(tour)):
@@ -64,18 +48,20 @@ def _load(state: State, tour: Array) -> None:
     write_best_tour(state)
 
 
-@routine
-def _extend(state: State, first: int, count: int) -> None:
+@lean_kernel
+def extend(state: State) -> None:
+    """Insert whoever is unserved, in order, each at its cheapest place."""
     begin_change(state.run)
-    for customer in range(first, min(first + count, state.run.customers + 1)):
+    for customer in range(1, state.run.customers + 1):
         if state.nodes[customer].route == NONE:
             insert_customer(state, customer, np.inf, 0.0, np.bool_(False))
     _accept(state)
     write_best_tour(state)
 
 
-@routine
-def _improve(state: State, iterations: int) -> None:
+@lean_kernel
+def improve(state: State, iterations: int) -> None:
+    """Ruin and repair so many times, at the state's temperature."""
     terms, run, totals = state.terms, state.run, state.totals
     current, accepted = totals[CURRENT], totals[ACCEPTED]
     # Where cost is distance alone and detours never shorten a route, a repair can give up early.
@@ -110,6 +96,7 @@ def _improve(state: State, iterations: int) -> None:
 
 @formula
 def _choose_ruin(run: Record) -> int:
+    """By the square of their recent success, but none is ever given up."""
     total = 0.0
     for kind in range(RUINS):
         total += run.success[kind] ** 2

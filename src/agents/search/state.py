@@ -139,11 +139,8 @@ class State(NamedTuple):
 
 
 def routine(function: Function) -> Function:
-    """Mark a function that only kernels call, and that allocates nothing.
-
-    Without numba's runtime, it does not count references to each of the state's arrays.
-    """
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    """Mark a function for kernels that, unlike a `formula`, is not copied into each caller."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=False)(function))
 
 
 def _nodes(columns: Array, vehicles: int, rules: Rules) -> Array:

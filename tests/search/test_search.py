@@ -1,0 +1,115 @@
+"""The search finds optimal plans, counts its cost rightly, and keeps its promises."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from random_cases import random_instance, random_rules
+from search.brute_force import HARD_RULES, SOFT_RULES, assert_optimal, tiny_instance, under
+
+from agents.search import compile_search, insert, kernels, search
+from agents.search.annealing import Annealing
+from agents.search.routes import cost
+from agents.search.state import BEST
+from tcvrp_env import InputError, Instance, Task, evaluate
+
+
+@pytest.fixture(scope="module")
+def instance():
+    return Task.of("VRPTW-v0", num_customers=60).sample(1)[0]
+
+
+@under(HARD_RULES + SOFT_RULES)
+def test_matches_brute_force(rules):
+    for seed, customers in enumerate([1, 2, 3, 3, *[4] * 8, *[5] * 8, 6, 6, 7]):
+        assert_optimal(search(tiny_instance(seed, customers), rules, iterations=4000))
+
+
+@pytest.mark.parametrize("sizes", [[2, 8, 20, 40] * 40, [450] * 8], ids=["small", "large"])
+def test_running_cost_equals_evaluates(sizes):
+    """Under every kind of rules and legs; the large instances use neighbours and no table."""
+    for seed, customers in enumerate(sizes):
+        rng = np.random.default_rng(seed)
+        instance, rules = random_instance(rng, customers), random_rules(rng)
+        annealing = Annealing(instance, rules, seed, [])
+        annealing.extend()
+        state = annealing.state
+        state.run["temperature"] = 0.05 * instance.scale
+        for _ in range(3):
+            kernels.improve(state, 40)
+            plan = evaluate(instance, annealing.best_routes, rules)
+            running = cost(np.rec.array(state.terms), state.totals.view(np.recarray)[BEST], 1.0)
+            assert running == pytest.approx(plan.cost, rel=1e-8), (seed, plan.violations)
+
+
+def test_a_customer_reached_only_through_another_leaves_with_it():
+    """Customer 1 is in time only by way of 2, and the two would be cheaper on separate routes."""
+    durations = [[0, 9, 1], [1, 0, 9], [1, 1, 0]]
+    distances = [[0, 1, 1], [1, 0, 50], [1, 50, 0]]
+    instance = Instance(durations=durations, distances=distances, late=[99, 3, 99], capacity=1)
+    assert search(instance, "vrptw", iterations=500).routes == [[2, 1]]
+
+
+def test_a_tight_fleet_gets_everyone_served(instance):
+    tight = instance.replace(vehicles=len(search(instance, "vrptw", iterations=20_000).routes))
+    assert insert(tight, "vrptw").unserved
+    assert search(tight, "vrptw", iterations=20_000).feasible
+
+
+def test_a_seed_gives_the_same_plan_also_in_threads(instance):
+    def routes(seed):
+        return search(instance, "vrptw", iterations=300, seed=seed).routes
+
+    with ThreadPoolExecutor(4) as threads:
+        threaded = list(threads.map(routes, range(4)))
+    assert threaded == [routes(seed) for seed in range(4)]
+    assert threaded[0] != threaded[1]
+
+
+def test_is_never_worse_than_its_start():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        instance, rules = random_instance(rng, 25), random_rules(rng)
+        start = search(instance, rules, iterations=500)
+        for iterations in (0, 20):
+            plan = search(instance, rules, iterations=iterations, seed=1, start=start.routes)
+            assert plan.rank <= start.rank
+
+
+def test_a_budget_of_seconds_improves_on_insertion(instance):
+    assert search(instance, "vrptw", seconds=0.3).cost < insert(instance, "vrptw").cost
+
+
+@pytest.mark.parametrize("how", ["stop", "ctrl-c"])
+def test_an_interrupted_search_gives_its_best_so_far(instance, monkeypatch, how):
+    compile_search()
+    improve, stop = kernels.improve, threading.Event()
+
+    def improve_once(state, iterations):
+        assert not stop.is_set()
+        improve(state, iterations)
+        stop.set()
+        if how == "ctrl-c":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(kernels, "improve", improve_once)
+    plan = search(instance, "vrptw", iterations=10**9, stop=stop if how == "stop" else None)
+    assert plan.feasible
+    assert plan.cost < insert(instance, "vrptw").cost
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seconds": -1}, "seconds must be"),
+        ({"iterations": 2.5}, "iterations must be"),
+        ({"seconds": 1, "iterations": 1}, "not both"),
+        ({"seed": -1}, "seed must be"),
+        ({"start": [[1], [1]]}, "visited 2 times"),
+        ({"start": [[61]]}, "customers are 1 to 60"),
+    ],
+)
+def test_bad_input_is_named(instance, options, message):
+    with pytest.raises(InputError, match=message):
+        search(instance, "vrptw", **options)
