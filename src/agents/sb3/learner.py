@@ -8,6 +8,7 @@ from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
 
 from agents.policy.attention import AttentionPolicy
+from agents.sb3.buffer import TrajectoryBuffer
 from agents.sb3.policy import MaskableAttentionPolicy
 from agents.sb3.vec_env import RoutingVecEnv
 from agents.training.distributed import Team
@@ -20,17 +21,19 @@ _VALUE_WEIGHT = 0.02  # SB3 does not scale returns, and its 0.5 would drown the 
 
 
 class MaskablePPOLearner:
-    """An update steps `instances` environments from a reset, for about an episode's length."""
+    """An update steps `instances` environments from a reset, for the longest episode's length."""
 
     def __init__(self, policy: nn.Module, settings: Settings, team: Team) -> None:
         if not isinstance(policy, AttentionPolicy) or team.size > 1 or settings.sizes:
             raise InputError(
                 "maskable-ppo trains the attention policy, on one size, in one process"
             )
+        if settings.optimizer != "adam":
+            raise InputError(f"maskable-ppo trains with adam, not {settings.optimizer}")
         self.settings = settings
         env = RoutingVecEnv(settings.env, settings.instances, **settings.env_keywords())
         self.customers = env.env.task.num_customers
-        steps = self.customers + self.customers // 4 + 1
+        steps = 2 * self.customers
         self.model = MaskablePPO(
             MaskableAttentionPolicy,
             env,
@@ -42,12 +45,13 @@ class MaskablePPOLearner:
             clip_range=settings.clip,
             ent_coef=settings.entropy,
             vf_coef=_VALUE_WEIGHT,
+            rollout_buffer_class=TrajectoryBuffer,
             policy_kwargs={"architecture": policy.architecture.model_dump()},
             device=team.device,
         )
         self.model.set_logger(Logger(None, []))
         # SB3 built a network of its own: make it train ours.
-        self.model.policy.get_submodule("mlp_extractor.actor").policy = policy.to(team.device)
+        self.model.policy.get_submodule("mlp_extractor").network = policy.to(team.device)
         self.model.policy.optimizer.param_groups[0]["params"] = list(policy.parameters())
 
     def update(self, number: int, progress: float) -> dict[str, float]:
@@ -57,8 +61,9 @@ class MaskablePPOLearner:
             finished.extend(info for info in sb3_locals["infos"] if info)
             return True
 
-        rate = self.settings.learning_rate * self.settings.pace(number + 1, progress, warm_up=1)
-        model.lr_schedule = lambda _: rate
+        pace = self.settings.pace(number + 1, progress, warm_up=1)
+        model.lr_schedule = lambda _: self.settings.learning_rate * pace
+        model.ent_coef = self.settings.entropy * pace
         model.set_random_seed(
             int(np.random.default_rng([self.settings.seed, number]).integers(2**31))
         )
@@ -74,7 +79,7 @@ class MaskablePPOLearner:
             "steps": steps,
         }
         for name in ("cost", *COST_PARTS, "served"):
-            metrics[name] = np.mean([info[name] for info in finished]) if finished else np.nan
+            metrics[name] = np.mean([info[name] for info in finished])
         metrics["served_share"] = metrics.pop("served") / self.customers
         return {name: float(value) for name, value in metrics.items()}
 

@@ -8,7 +8,10 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
+from agents.agent import Agent
+from agents.sb3.policy import MaskableAttentionPolicy
 from agents.stepwise import Act
+from tcvrp_env import InputError
 from tcvrp_env.step.observation import Observation
 
 
@@ -26,8 +29,16 @@ def load_model(
 
 def as_function(model: BaseAlgorithm) -> Act:
     """The model's deterministic action, with the mask if its algorithm takes one."""
+    if isinstance(model.policy, MaskableAttentionPolicy):
+        return Agent(model.policy.network).predict  # SB3's own refuses any other size
+    trained_nodes = int(model.action_space.n)  # type: ignore[attr-defined]
 
     def act(obs: Observation) -> Any:
+        if (nodes := len(obs["action_mask"])) != trained_nodes:
+            raise InputError(
+                f"the model takes {trained_nodes - 1} customers, not {nodes - 1}: "
+                "only MaskableAttentionPolicy runs at any size"
+            )
         masks = {"action_masks": obs["action_mask"]} if isinstance(model, MaskablePPO) else {}
         return model.predict(obs, deterministic=True, **masks)[0]
 

@@ -4,15 +4,21 @@ from typing import Any
 
 import torch
 from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import (
+    MaskableCategoricalDistribution,
+    MaskableDistribution,
+)
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from agents.policy.actor import Actor
 from agents.policy.architecture import Architecture
-from agents.policy.attention import AttentionPolicy
+from agents.policy.attention import AttentionPolicy, Encoding
+from agents.policy.tally import UnservedTally
 from tcvrp_env.step.observation import FIXED_KEYS, Observation
+
+_MASKED = -1e8  # the logit that sb3-contrib gives a masked action
 
 
 class MaskableAttentionPolicy(MaskableActorCriticPolicy):
@@ -30,7 +36,7 @@ class MaskableAttentionPolicy(MaskableActorCriticPolicy):
     @property
     def network(self) -> AttentionPolicy:
         """Wrap it in `agents.Agent` to decode and save it as our trainer's."""
-        network: AttentionPolicy = self.get_submodule("mlp_extractor.actor").policy  # type: ignore[assignment]
+        network: AttentionPolicy = self.mlp_extractor.network  # type: ignore[assignment]
         return network
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -39,6 +45,10 @@ class MaskableAttentionPolicy(MaskableActorCriticPolicy):
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
+
+    def _get_action_dist_from_latent(self, latent_pi: Tensor) -> MaskableDistribution:
+        # SB3 would silently fold logits of another size into the width that it was built for.
+        return MaskableCategoricalDistribution(latent_pi.shape[-1]).proba_distribution(latent_pi)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"architecture": self.architecture}
@@ -53,21 +63,74 @@ class _Unchanged(BaseFeaturesExtractor):
 
 
 class _Heads(nn.Module):
-    """Where SB3 expects two latent vectors, this gives the logits and the value themselves."""
+    """Where SB3 expects two latent vectors, this gives the logits and the value themselves.
+
+    SB3 hands over single states, so this finds those that share an instance, and an encoding.
+    """
 
     def __init__(self, network: AttentionPolicy) -> None:
         super().__init__()
-        self.actor = Actor(network)
+        self.network = network
+        self._remembered: tuple[list[Any], Tensor, Encoding] | None = None
 
     def forward(self, obs: Observation) -> tuple[Tensor, Tensor]:
         fixed = {key: values for key, values in obs.items() if key in FIXED_KEYS}
-        changing = {key: values[:, None] for key, values in obs.items() if key not in fixed}
-        log_probs, values = self.actor(fixed, changing, with_value=True)
+        instances = torch.cat([values.flatten(1) for values in fixed.values()], 1)
+        if torch.is_grad_enabled():
+            self._remembered = None
+            logits, values = self._by_trajectory(obs, fixed, instances)
+        else:
+            states = {key: values[:, None] for key, values in obs.items()}
+            logits, values = self.network.logits_and_value(states, self._recall(fixed, instances))
+            logits, values = logits[:, 0], values[:, 0]
         # The head learns values of a size that does not depend on the number of customers.
-        return torch.clamp(log_probs[:, 0], min=-1e8), values * (log_probs.shape[-1] - 1) / 10
+        values = values[:, None] * (logits.shape[-1] - 1) / 10
+        return logits.masked_fill(obs["action_mask"] == 0, _MASKED), values
 
     def forward_actor(self, obs: Observation) -> Tensor:
         return self.forward(obs)[0]
 
     def forward_critic(self, obs: Observation) -> Tensor:
         return self.forward(obs)[1]
+
+    def _by_trajectory(
+        self, obs: Observation, fixed: Observation, instances: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """In an update: neighbouring rows of one instance are decoded side by side."""
+        begins = (instances != instances.roll(1, 0)).any(1)
+        begins[0] = True
+        firsts, trajectory = begins.nonzero()[:, 0], begins.cumsum(0) - 1
+        position = torch.arange(len(begins), device=begins.device) - firsts[trajectory]
+        rows = firsts[:, None].repeat(1, int(position.max()) + 1)  # the first state is the padding
+        rows[trajectory, position] += position
+        encoding = self.network.encode({key: values[firsts] for key, values in fixed.items()})
+        states = {key: values[rows] for key, values in obs.items()}
+        logits, values = self.network.logits_and_value(states, encoding)
+        return logits[trajectory, position], values[trajectory, position]
+
+    def _recall(self, fixed: Observation, instances: Tensor) -> Encoding:
+        """In a rollout: only environments that began an episode since the last step are encoded."""
+        # A parameter's version counts its changes, so loading other weights is noticed.
+        context: list[Any] = [(each.data_ptr(), each._version) for each in self.parameters()]
+        context.append(instances.shape)
+        if self._remembered is None or self._remembered[0] != context:
+            encoding = self.network.encode(fixed)
+        else:
+            _, known, encoding = self._remembered
+            if (new := (instances != known).any(1)).any():
+                fresh = self.network.encode({key: values[new] for key, values in fixed.items()})
+                encoding = _replaced(encoding, new, fresh)
+        self._remembered = (context, instances, encoding)
+        return encoding
+
+
+def _replaced(encoding: Any, rows: Tensor, fresh: Any) -> Any:
+    """An encoding, or a part of one, with the instances in `rows` taken from `fresh`."""
+    if encoding is None:
+        return None
+    if isinstance(encoding, Tensor):
+        return encoding.index_put((rows,), fresh)
+    if isinstance(encoding, UnservedTally):
+        return UnservedTally(_replaced(encoding.table, rows, fresh.table))
+    parts = [_replaced(old, rows, new) for old, new in zip(encoding, fresh, strict=True)]
+    return encoding._make(parts) if hasattr(encoding, "_make") else type(encoding)(parts)

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from tcvrp_env.envs.slots import check_reset_options
 from tcvrp_env.envs.vector import RoutingVectorEnv
 from tcvrp_env.geometry import Array
 from tcvrp_env.step.observation import Observation
@@ -20,7 +21,8 @@ class RoutingVecEnv(VecEnv):
         super().__init__(num_envs, self.env.single_observation_space, self.env.single_action_space)
 
     def reset(self) -> Observation:
-        instances = [options["instance"] for options in self._options if "instance" in options]
+        given = [check_reset_options(options, ["instance"]) for options in self._options]
+        instances = [options["instance"] for options in given if options]
         obs, _ = self.env.reset(
             seed=self._seeds[0], options={"instances": instances} if instances else None
         )
@@ -37,7 +39,9 @@ class RoutingVecEnv(VecEnv):
         if info:
             over, final = terminated.nonzero()[0], info["final_info"]
             outcomes = {key: final[key][over].tolist() for key in final if key[0] != "_"}
-            outcomes["terminal_observation"] = info["final_obs"][over]
+            outcomes["terminal_observation"] = last = info["final_obs"][over]
+            outcomes["served"] = map(int, outcomes["served"])
+            outcomes["unserved"] = [each["unserved"].nonzero()[0].tolist() for each in last]
             outcomes["TimeLimit.truncated"] = [False] * len(over)
             for index, *values in zip(over.tolist(), *outcomes.values(), strict=True):
                 infos[index] = dict(zip(outcomes, values, strict=True))
@@ -64,6 +68,8 @@ class RoutingVecEnv(VecEnv):
     ) -> list[Any]:
         """For the vector environment's methods that give one result for each environment."""
         results = getattr(self.env, method_name)(*args, **kwargs)
+        if indices is None:
+            return list(results)
         return [results[index] for index in self._get_indices(indices)]
 
     def env_is_wrapped(

@@ -1,0 +1,125 @@
+"""Every program in examples/ runs, and does what it says."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import agents
+from tcvrp_env import Task
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs an example as a program in an empty folder, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_example(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run_example
+
+
+def logged_costs(output):
+    return [float(cost) for cost in re.findall(r"cost (\d+\.\d+)", output)]
+
+
+def table_costs(output):
+    rows = re.findall(r"^\| (\S.*?) +\| +(\d+\.\d+) \|.*\|$", output, re.MULTILINE)
+    return {planner: float(cost) for planner, cost in rows}
+
+
+def test_random_agent(run, recwarn):
+    summary, *routes = run("random_agent.py").splitlines()
+    assert f"with {len(re.findall(r'[0-9]+', str(routes)))} customers served" in summary
+    assert not recwarn  # a masked action would warn
+
+
+def test_nearest_neighbour(run):
+    costs = table_costs(run("nearest_neighbour.py"))
+    assert 0 < costs["PyVRP"] < costs["nearest"]
+
+
+def test_custom_policy_is_short_and_learns(tmp_path):
+    assert len((EXAMPLES / "custom_policy.py").read_text().splitlines()) < 40
+    policy, costs = f"{EXAMPLES / 'custom_policy.py'}:MyPolicy", []
+    agents.train(
+        tmp_path,
+        policy=policy,
+        updates=25,
+        instances=8,
+        validation_instances=16,
+        validations=1,
+        on_update=lambda _, row: costs.append(row["cost"]),
+    )
+    assert costs[-1] < 0.5 * costs[0]
+    instances = Task.of("TCVRP-v0", num_customers=30).sample(2)
+    assert all(plan.feasible for plan in agents.load(tmp_path, policy).plans(instances))
+
+
+def test_custom_reward_changes_the_return_and_not_the_cost(run):
+    total, cost, routes = map(float, re.findall(r"-?[\d.]+", run("custom_reward.py")))
+    assert total == pytest.approx(-cost - 2 * routes, abs=2e-3)
+
+
+def test_maskable_ppo(run):
+    costs = table_costs(run("maskable_ppo.py", "--updates", 1))
+    assert costs.keys() == {"MaskablePPO", "nearest neighbour"}
+    assert Path("runs/maskable_ppo.zip").is_file()
+
+
+def test_ppo_from_scratch_learns(run, recwarn):
+    costs = logged_costs(run("ppo_from_scratch.py", "--updates", 10))
+    assert costs[-1] < 0.6 * costs[0]
+    assert not recwarn
+
+
+def test_fine_tune_starts_from_the_given_run(run):
+    start = agents.train(
+        "start",
+        env="VRPTW-v0",
+        env_options={"num_customers": 6},
+        architecture={"width": 16, "layers": 1},
+        updates=1,
+        validation_instances=1,
+    )
+    costs = table_costs(run("fine_tune.py", "--init", "start", "--updates", 1))
+    assert costs.keys() == {"fine-tuned", "before"}
+    tuned = agents.load("runs/fine-tuned")
+    change = torch.dist(tuned.policy.embed_nodes.weight, start.policy.embed_nodes.weight)
+    assert 0 < change < 0.05 and tuned.num_customers == 25
+
+
+def test_resampled_days_differ_and_come_from_the_orders():
+    example = runpy.run_path(str(EXAMPLES / "fine_tune.py"))
+    rng, orders = np.random.default_rng(0), example["orders"]
+    first, second = example["resampled_day"](rng), example["resampled_day"](rng)
+    assert first.ids != second.ids and set(first.ids) < set(orders.ids)
+    windows = set(zip(orders.early, orders.late, strict=True))
+    assert set(zip(first.early, first.late, strict=True)) <= windows
+
+
+@pytest.mark.ecosystem
+def test_torchrl_learns(run):
+    """The example's environment raises on a masked action."""
+    costs = logged_costs(run("torchrl_ppo.py", "--updates", 5))
+    assert len(costs) == 5 and costs[-1] < 0.8 * costs[0]
+
+
+@pytest.mark.ecosystem
+def test_rllib_learns_on_a_local_worker():
+    """The same holds here. Ray changes global state, so it gets a process of its own."""
+    command = [sys.executable, EXAMPLES / "rllib_ppo.py", "--updates", "4", "--workers", "1"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    costs = logged_costs(finished.stdout)
+    assert len(costs) == 4 and costs[-1] < 0.8 * costs[0]
