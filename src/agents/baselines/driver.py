@@ -12,7 +12,9 @@ from agents.reduction import Reduced, Routes
 from tcvrp_env import Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_count
 
-_ROUNDS = 3  # of solving under a fleet clock
+# Under a fleet clock: each round's share of the budget, and the share of its customers that may be
+# lost to putting its routes in sequence before the vehicles are chained.
+_ROUNDS = ((0.15, 0.1), (0.65, 0.0), (0.2, 0.0))
 
 
 class Run(Protocol):
@@ -63,16 +65,15 @@ class Solver:
             return evaluate(reduced.instance, routes, model.rules).rank
 
         best, chained = reduced.start or None, False
-        for number in range(_ROUNDS):
-            part = budget.part(1 / (_ROUNDS - number if budget.timed else _ROUNDS))
-            afresh = number > 0 and not chained
-            start = [] if afresh or best is None else best
-            routes = self.run(model, part, seed * _ROUNDS + number, start, chained=chained)
+        shares = [share for share, _ in _ROUNDS]
+        for number, (share, tolerated_loss) in enumerate(_ROUNDS):
+            part = budget.part(share / sum(shares[number:]) if budget.timed else share)
+            routes = self.run(model, part, seed + number, best or [], chained=chained)
             if routes is None:
                 continue
             if not chained:
-                sequence = min(routes, in_sequence(model, routes), key=rank)
-                chained = sum(map(len, sequence)) < sum(map(len, routes))
-                routes = sequence
+                planned = sum(map(len, routes))
+                routes = min(routes, in_sequence(model, routes), key=rank)
+                chained = sum(map(len, routes)) < (1 - tolerated_loss) * planned
             best = routes if best is None else min(best, routes, key=rank)
         return best

@@ -21,6 +21,8 @@ METAHEURISTICS = (
 )
 # Penalties per step of time must be whole numbers, so cost is counted much finer than time.
 _COST_STEPS = 1e10
+_DAY = 86_400  # seconds
+_PATIENCE = 2e-4  # seconds for each iteration and pair of nodes, far more than is ever needed
 
 
 def solve_ortools(
@@ -40,19 +42,21 @@ def solve_ortools(
     Raises:
         SolverError: it found no legal plan.
     """
-    budget = Budget.of(seconds, iterations)
+    budget, rules = Budget.of(seconds, iterations), Rules.of(rules)
     check_choice("metaheuristic", metaheuristic, METAHEURISTICS)
     try:
         from ortools.constraint_solver import pywrapcp, routing_enums_pb2
     except ImportError:
         raise InputError("OR-Tools is not installed: pip install 'tcvrp[ortools]'") from None
     params = pywrapcp.DefaultRoutingSearchParameters()
+    params.time_limit.FromSeconds(_DAY)  # OR-Tools warns if a model is closed without a limit
     first_solutions = routing_enums_pb2.FirstSolutionStrategy
-    params.first_solution_strategy = first_solutions.PARALLEL_CHEAPEST_INSERTION
+    params.first_solution_strategy = (
+ first_solutions.PARALLEL_CHEAPEST_INSERTION if rules.serve_all else first_solutions.PATH_CHEAPEST_ARC)
     metaheuristics = routing_enums_pb2.LocalSearchMetaheuristic
     params.local_search_metaheuristic = getattr(metaheuristics, metaheuristic.upper())
     solver = Solver("OR-Tools", functools.partial(_run, pywrapcp, params), _COST_STEPS)
-    return solver.solve(instance, Rules.of(rules), budget, seed, start)
+    return solver.solve(instance, rules, budget, seed, start)
 
 
 def _run(
@@ -83,6 +87,9 @@ def _run(
         params.time_limit.FromNanoseconds(int(budget.left() * 1e9))
     else:
         params.solution_limit = max(math.ceil(budget.amount), 1)
+        # Where no other solution exists, a metaheuristic would look for one forever.
+        patience = _PATIENCE * (budget.amount + 10) * model.distances.size
+        params.time_limit.FromNanoseconds(int(patience * 1e9))
     if first is None:
         solution = routing.SolveWithParameters(params)
     else:
@@ -122,6 +129,9 @@ def _add_time(routing: Any, manager: Any, model: Model, chained: bool) -> None:
             time.SetCumulVarSoftUpperBound(index, late, late_rate)
     if chained:
         time.CumulVar(starts[0]).SetValue(0)
+        for vehicle, start in enumerate(starts):  # an unused vehicle could wait for free
+            in_use = routing.ActiveVehicleVar(vehicle)
+            routing.solver().Add(time.SlackVar(start) <= longest_wait * in_use)
         for leaves, last_is_home in zip(starts[1:], ends, strict=False):
             routing.solver().Add(time.CumulVar(leaves) == time.CumulVar(last_is_home))
 

@@ -19,8 +19,11 @@ from tcvrp_env.instance import DEPOT
 from tcvrp_env.plan import split_routes
 
 _INFEASIBLE = np.iinfo(np.int64).max  # the cost that PyVRP gives such a solution
-_PENALTY_UPDATE_INTERVAL = 50  # iterations; PyVRP's own 500 suits runs of minutes
-_HISTORY = 300
+# PyVRP's own settings suit runs of minutes. These do better in seconds.
+_PENALTY_UPDATE_INTERVAL = 50  # iterations
+_NEIGHBOURS, _MOST_PERTURBED = 20, 10
+_HISTORY_PER_SECOND = 40  # of late acceptance, on up to 100 customers
+_ITERATIONS_PER_SECOND = 4000  # roughly, to size the history for a budget of iterations
 
 
 def solve_pyvrp(
@@ -62,8 +65,11 @@ def _search(
     data = _problem_data(model, customers, required, chained)
     rng = pyvrp.RandomNumberGenerator(seed=seed)
     wait_weight = search.NeighbourhoodParams().weight_wait_time * model.speed
-    neighbours = search.compute_neighbours(data, search.NeighbourhoodParams(wait_weight))
-    local_search = search.LocalSearch(data, rng, neighbours)
+    neighbours = search.compute_neighbours(
+        data, search.NeighbourhoodParams(wait_weight, _NEIGHBOURS)
+    )
+    perturbation = search.PerturbationManager(search.PerturbationParams(1, _MOST_PERTURBED))
+    local_search = search.LocalSearch(data, rng, neighbours, perturbation)
     for operator in search.OPERATORS:
         if operator.supports(data):
             local_search.add_operator(operator(data))
@@ -80,7 +86,9 @@ def _search(
         gives_up = best_cost == _INFEASIBLE and required.any()
         return budget.left(next(iterations)) <= (budget.amount / 2 if gives_up else 0)
 
-    params = pyvrp.IteratedLocalSearchParams(history_length=_HISTORY)
+    seconds = budget.amount / (1 if budget.timed else _ITERATIONS_PER_SECOND)
+    history = _HISTORY_PER_SECOND * seconds * min(100 / len(customers), 1) ** 1.5
+    params = pyvrp.IteratedLocalSearchParams(history_length=int(np.clip(history, 20, 300)))
     algorithm = pyvrp.IteratedLocalSearch(data, penalties, local_search, first, params)
     with warnings.catch_warnings(action="ignore", category=PenaltyBoundWarning):
         best = algorithm.run(stop, collect_stats=False).best
@@ -125,10 +133,11 @@ def _penalties(model: Model, required: Array) -> pyvrp.PenaltyManager:
     reach = max(float(model.distances[DEPOT, model.possible].mean()), 1.0)
     prize = float(model.prize[~required].max())
     mean_demand = max(float(model.demand[model.possible].mean()), 1.0)
-    per_load = _LOAD * reach / mean_demand
-    per_time = _TIME * model.speed
+    per_load, per_time = 0.2 * reach / mean_demand, 2 * model.speed
     if model.rules.serve_all:
         per_load, per_time = (each * (1 + prize / reach) for each in (per_load, per_time))
+    else:  # overloading must not pay
+        per_load += float(model.prize[model.possible].mean()) / mean_demand
     # At its highest, one step outweighs any gain, as far as int64 can hold the product.
     worst_violation = max(float(model.horizon) * 10, float(model.demand.sum()), 1.0)
     highest = min(2 * (prize + reach), 1e18 / worst_violation)
@@ -136,9 +145,6 @@ def _penalties(model: Model, required: Array) -> pyvrp.PenaltyManager:
         solutions_between_updates=_PENALTY_UPDATE_INTERVAL, min_penalty=1e-6, max_penalty=highest
     )
     return pyvrp.PenaltyManager(([per_load], per_time, per_time), params)
-
-
-_LOAD, _TIME = 1.0, 3.0
 
 
 def _solution(
