@@ -1,5 +1,6 @@
 """What both solvers share: the reduction, the way to the fleet clock, and the final check."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
@@ -34,10 +35,13 @@ class Solver:
         self,
         instance: Instance,
         rules: Rules,
-        budget: Budget,
+        seconds: float | None,
+        iterations: int | None,
         seed: int,
         start: Iterable[Iterable[int]] | None,
     ) -> Plan:
+        _load_kernels()
+        budget = Budget.of(seconds, iterations)
         seed = check_count("seed", seed, least=0) % 2**30
         reduced = Reduced.of(instance, rules, start)
         model = Model.of(reduced.instance, rules, self.cost_steps)
@@ -77,3 +81,9 @@ class Solver:
                 chained = sum(map(len, routes)) < (1 - tolerated_loss) * planned
             best = routes if best is None else min(best, routes, key=rank)
         return best
+
+
+@functools.cache
+def _load_kernels() -> None:
+    """A model needs compiled code, which must not be loaded on the solver's time."""
+    Model.of(Instance([[0, 0], [1, 1]], capacity=1), Rules(), cost_steps=1.0)

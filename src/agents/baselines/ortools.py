@@ -42,21 +42,24 @@ def solve_ortools(
     Raises:
         SolverError: it found no legal plan.
     """
-    budget, rules = Budget.of(seconds, iterations), Rules.of(rules)
     check_choice("metaheuristic", metaheuristic, METAHEURISTICS)
     try:
         from ortools.constraint_solver import pywrapcp, routing_enums_pb2
     except ImportError:
         raise InputError("OR-Tools is not installed: pip install 'tcvrp[ortools]'") from None
+    rules = Rules.of(rules)
     params = pywrapcp.DefaultRoutingSearchParameters()
     params.time_limit.FromSeconds(_DAY)  # OR-Tools warns if a model is closed without a limit
     first_solutions = routing_enums_pb2.FirstSolutionStrategy
     params.first_solution_strategy = (
- first_solutions.PARALLEL_CHEAPEST_INSERTION if rules.serve_all else first_solutions.PATH_CHEAPEST_ARC)
+        first_solutions.PARALLEL_CHEAPEST_INSERTION
+        if rules.serve_all
+        else first_solutions.PATH_CHEAPEST_ARC
+    )
     metaheuristics = routing_enums_pb2.LocalSearchMetaheuristic
     params.local_search_metaheuristic = getattr(metaheuristics, metaheuristic.upper())
     solver = Solver("OR-Tools", functools.partial(_run, pywrapcp, params), _COST_STEPS)
-    return solver.solve(instance, rules, budget, seed, start)
+    return solver.solve(instance, rules, seconds, iterations, seed, start)
 
 
 def _run(

@@ -3,6 +3,8 @@
 import itertools
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyvrp
@@ -22,6 +24,7 @@ _INFEASIBLE = np.iinfo(np.int64).max  # the cost that PyVRP gives such a solutio
 # PyVRP's own settings suit runs of minutes. These do better in seconds.
 _PENALTY_UPDATE_INTERVAL = 50  # iterations
 _NEIGHBOURS, _MOST_PERTURBED = 20, 10
+_LOAD_WORTH = 5  # times the mean distance from the depot
 _HISTORY_PER_SECOND = 40  # of late acceptance, on up to 100 customers
 _ITERATIONS_PER_SECOND = 4000  # roughly, to size the history for a budget of iterations
 
@@ -40,10 +43,12 @@ def solve_pyvrp(
     Raises:
         SolverError: it found no legal plan.
     """
-    budget, rules = Budget.of(seconds, iterations), Rules.of(rules)
+    rules = Rules.of(rules)
     if rules.soft_windows:
         raise InputError("PyVRP has no soft windows: use the method 'search' or 'ortools'")
-    return Solver("PyVRP", _run, cost_steps=1e6).solve(instance, rules, budget, seed, start)
+    return Solver("PyVRP", _run, cost_steps=1e6).solve(
+        instance, rules, seconds, iterations, seed, start
+    )
 
 
 def _run(model: Model, budget: Budget, seed: int, start: Routes, *, chained: bool) -> Routes | None:
@@ -54,7 +59,26 @@ def _run(model: Model, budget: Budget, seed: int, start: Routes, *, chained: boo
         if routes is not None:
             return routes
         budget = budget.part(1.0 if budget.timed else 0.5)
-    return _search(model, np.zeros_like(model.direct), budget, seed, start, chained)
+    nobody = np.zeros_like(model.direct)
+    if (share := _prize_share(model)) < 1:
+        modest = replace(model, prize=np.rint(model.prize * share))
+        start = _search(modest, nobody, budget.part(0.8), seed, start, chained) or start
+        budget = budget.part(1.0 if budget.timed else 0.2)
+    return _search(model, nobody, budget, seed, start, chained)
+
+
+def _prize_share(model: Model) -> float:
+    """Prizes far above the cost of driving hold PyVRP in the first plan that fills the fleet
+    exactly. So it begins with this share of them, at which a full load is worth some trips."""
+    demand, prizes = model.demand[model.possible].sum(), model.prize.sum()
+    if model.rules.serve_all or demand <= model.vehicles * model.capacity or not prizes:
+        return 1.0
+    return float(_LOAD_WORTH * _reach(model) / (prizes / demand * model.capacity))
+
+
+def _reach(model: Model) -> float:
+    """The mean distance from the depot."""
+    return max(float(model.distances[DEPOT, model.possible].mean()), 1.0)
 
 
 def _search(
@@ -123,14 +147,13 @@ def _problem_data(
     )
     locations = [pyvrp.Location(0, 0) for _ in model.demand]  # only the matrices are read
     depots = [pyvrp.Depot(location=DEPOT)]
-    return pyvrp.ProblemData(
-        locations, clients, depots, [fleet], [model.distances], [model.durations]
-    )
+    matrices: tuple[list[Any], list[Any]] = [model.distances], [model.durations]
+    return pyvrp.ProblemData(locations, clients, depots, [fleet], *matrices)
 
 
 def _penalties(model: Model, required: Array) -> pyvrp.PenaltyManager:
     """The costs of a step of overload and of lateness, which PyVRP adapts from here."""
-    reach = max(float(model.distances[DEPOT, model.possible].mean()), 1.0)
+    reach = _reach(model)
     prize = float(model.prize[~required].max())
     mean_demand = max(float(model.demand[model.possible].mean()), 1.0)
     per_load, per_time = 0.2 * reach / mean_demand, 2 * model.speed

@@ -17,7 +17,7 @@ from tcvrp_env.plan import split_routes
 _SLICE_SECONDS = 0.005  # between looks at the clock, the stop event and Ctrl-C
 _SLICE_ITERATIONS = 1000
 _LEAST_SLICES = 50  # the temperature falls in at least so many steps
-_HOT, _COLD = 1.0, 0.04  # temperatures, in mean legs
+_HOT, _COLD = 0.8, 0.04  # temperatures, in mean legs
 _AMPLE = 500  # iterations for each customer, from which a run can afford to start hot
 
 

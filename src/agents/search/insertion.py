@@ -90,7 +90,7 @@ def _added_cost(state: State, customer: int, after: int, limit: float) -> float:
     next_arrival = departure(terms, node, arrival) + time_out
     if not terms.soft_windows:
         in_time = (arrival <= node.due) & (next_arrival <= before.deadline)
-        return detour if in_time else np.inf  # type: ignore[no-any-return]
+        return detour if in_time else np.inf
 
     # The later stops' cost is convex in their delay, so its tangent rules out most places at once.
     added = detour + window_cost(terms, node, arrival)

@@ -26,7 +26,7 @@ from tcvrp_env.step.formulas import Record
 
 _NEGLIGIBLE = 1e-9  # times the scale: smaller changes of cost are rounding
 _MEMORY = 500  # uses of a ruin that its success is averaged over
-_LEAST_WEIGHT = 0.02  # of a ruin, against all others together
+_LEAST_WEIGHT = 0.005  # of a ruin, against all others together
 _FULL_SHARE = 0.3  # of iterations in which the fleet should be as full as it can be
 _PRIZE_STEP = 0.002  # relative change of the felt capacity penalty in one iteration
 
@@ -54,7 +54,7 @@ def extend(state: State) -> None:
     begin_change(state.run)
     for customer in range(1, state.run.customers + 1):
         if state.nodes[customer].route == NONE:
-            insert_customer(state, customer, np.inf, 0.0, np.bool_(False))
+            insert_customer(state, customer, np.inf, 0.0, False)
     _accept(state)
     write_best_tour(state)
 

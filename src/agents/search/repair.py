@@ -9,9 +9,12 @@ from agents.search.state import CURRENT, State, routine
 from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import formula
 
-_BLINK = 0.02
+_BLINK = 0.02  # the chance of overlooking a place
 _MOST_SCANNED = 150  # customers served; beyond, only nearby places are tried
-_EAGER_CHANCE = 0.2
+_EAGER_CHANCE = 0.05
+# An optional customer may cost a share of its prize: this much at first, to leave room for better
+# ones, and all of it at the end of the pool.
+_CHOOSIEST = 0.3
 
 
 @routine
@@ -26,7 +29,8 @@ def repair(state: State, ceiling: float) -> None:
     for index in range(run.pool_size):
         customer, limit = state.pool[index], ceiling - totals.distance
         if not terms.serve_all and index >= eager:
-            limit = run.prize_share * terms.unused_rate * state.nodes[customer].demand
+            prize = run.prize_share * terms.unused_rate * state.nodes[customer].demand
+            limit = prize * (_CHOOSIEST + (1 - _CHOOSIEST) * (index + 1) / run.pool_size)
         if not insert_customer(state, customer, limit, _BLINK, nearby) and ceiling < np.inf:
             return
 

@@ -17,10 +17,10 @@ from tcvrp_env.jit import formula
 from tcvrp_env.step.formulas import fits
 
 _MEAN_REMOVED = 10.0
+_MEAN_REMOVED_IF_OPTIONAL = 7.0  # the unserved who are offered make up the rest
 _LONGEST_STRING = 10.0
 _SPLIT_CHANCE = 0.5  # that a string keeps some customers in its middle
-_NEARBY_OFFERS = 20
-_ANYWHERE_OFFERS = 2
+_OFFERS = 16  # looks for an unserved customer beside those removed
 
 
 @routine
@@ -36,7 +36,7 @@ def ruin(state: State, kind: int) -> None:
         _turn(state, nodes[seed].route)
 
     cut = other_cut = NONE
-    if kind == RELATED or kind == RANDOM:
+    if kind in (RELATED, RANDOM):
         _remove_scattered(state, seed, kind == RELATED)
     else:
         cut, other_cut = _remove_strings(state, seed, kind == CROSSED_STRINGS)
@@ -45,17 +45,22 @@ def ruin(state: State, kind: int) -> None:
     else:
         for index in range(run.changed_size):
             reschedule(state, head_of(state.changed[index]))
-    if kind == CROSSED_STRINGS and _may_follow(state, cut, other_cut):  # noqa: SIM102
-        if _may_follow(state, other_cut, cut):
-            _swap_ends(state, cut, other_cut)
+    crosses = kind == CROSSED_STRINGS and _may_follow(state, cut, other_cut)
+    if crosses and _may_follow(state, other_cut, cut):
+        _swap_ends(state, cut, other_cut)
     if state.totals[CURRENT].served + run.pool_size < run.customers:
         _offer_unserved(state)
 
 
 @formula
+def _mean_removed(state: State) -> float:
+    return _MEAN_REMOVED if state.terms.serve_all else _MEAN_REMOVED_IF_OPTIONAL
+
+
+@formula
 def _remove_scattered(state: State, seed: int, related: bool) -> None:
     run, rank = state.run, 0
-    for _ in range(2 + below(run, _MEAN_REMOVED)):
+    for _ in range(2 + below(run, _mean_removed(state))):
         if rank >= state.neighbours.shape[1]:
             return
         customer = neighbour(state, seed, rank) if related else 1 + below(run, run.customers)
@@ -69,7 +74,7 @@ def _remove_strings(state: State, seed: int, several: bool) -> tuple[int, int]:
     """Cut a string from each of some routes near `seed`. Returns the nodes before the first two."""
     run, nodes, totals = state.run, state.nodes, state.totals[CURRENT]
     longest = min(_LONGEST_STRING, totals.served / max(totals.routes, 1.0) + 1)
-    strings = max(1 + below(run, 4 * _MEAN_REMOVED / (1 + longest) - 1), 2 if several else 1)
+    strings = max(1 + below(run, 4 * _mean_removed(state) / (1 + longest) - 1), 2 if several else 1)
     cut = other_cut = NONE
     for rank in range(state.neighbours.shape[1]):
         customer = neighbour(state, seed, rank)
@@ -93,7 +98,7 @@ def _remove_strings(state: State, seed: int, several: bool) -> tuple[int, int]:
 
 @formula
 def _remove_string(state: State, customer: int, length: int, kept: int) -> int:
-    """Remove `length` customers of a stretch that holds `customer` and `kept` more in its middle."""
+    """Remove `length` customers of a stretch through `customer`, sparing `kept` in its middle."""
     run, nodes = state.run, state.nodes
     position, span = nodes[customer].stops, length + kept
     fewest_before = max(span - 1 - (nodes[nodes[customer].route].stops - position), 0)
@@ -126,8 +131,10 @@ def _swap_ends(state: State, cut: int, other_cut: int) -> None:
     """Exchange all that follows two nodes of different routes."""
     nodes = state.nodes
     route, other_route = nodes[cut].route, nodes[other_cut].route
-    ends = ((nodes[cut].next, nodes[route].previous, route, other_cut),
-            (nodes[other_cut].next, nodes[other_route].previous, other_route, cut))  # fmt: skip
+    ends = (
+        (nodes[cut].next, nodes[route].previous, route, other_cut),
+        (nodes[other_cut].next, nodes[other_route].previous, other_route, cut),
+    )
     for first, last, old_route, new_cut in ends:
         if first != old_route:
             join(state, new_cut, first)
@@ -158,15 +165,14 @@ def _turn(state: State, route: int) -> None:
 @formula
 def _offer_unserved(state: State) -> None:
     run, nodes, removed = state.run, state.nodes, state.run.pool_size
-    for _ in range(_NEARBY_OFFERS if removed else 0):
+    for _ in range(_OFFERS if removed else 0):
         rank = int(uniform(run) ** 3 * state.neighbours.shape[1])
         customer = neighbour(state, state.pool[below(run, removed)], rank)
         if nodes[customer].route == NONE:
             add_to_pool(state, customer)
-    for _ in range(_ANYWHERE_OFFERS):
-        customer = _next_unserved(state, 1 + below(run, run.customers))
-        if nodes[customer].route == NONE:
-            add_to_pool(state, customer)
+    customer = _next_unserved(state, 1 + below(run, run.customers))
+    if nodes[customer].route == NONE:
+        add_to_pool(state, customer)
 
 
 @formula
