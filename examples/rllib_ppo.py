@@ -38,7 +38,6 @@ class MaskedNodeScorer(TorchRLModule, ValueFunctionAPI):
     def _forward(self, batch, **kwargs):
         obs = batch[Columns.OBS]
         logits = 5 * self.score(torch.stack([obs[key] for key in NODE_KEYS], dim=-1)).squeeze(-1)
-        # Not -inf, which would make the KL term NaN.
         return {Columns.ACTION_DIST_INPUTS: logits.masked_fill(obs["action_mask"] == 0, -1e9)}
 
     def compute_values(self, batch, embeddings=None):
@@ -63,8 +62,7 @@ def train(updates, workers):
     register_env("tcvrp", lambda options: gym.make("tcvrp_env:TCVRP-v0", **options))
     config = (
         PPOConfig()
-        # RLlib's check of the environment sends a masked action.
-        .environment("tcvrp", env_config={"on_invalid": "raise"}, disable_env_checking=True)
+        .environment("tcvrp", env_config={"on_invalid": "raise"})
         .env_runners(num_env_runners=workers, num_envs_per_env_runner=8)
         .rl_module(rl_module_spec=RLModuleSpec(MaskedNodeScorer))
         .training(gamma=1.0, lambda_=0.9, lr=5e-3, num_epochs=4, vf_clip_param=float("inf"))

@@ -24,7 +24,7 @@ def load_model(
     """
     names = () if env is None else ("observation_space", "action_space")
     spaces = {name: getattr(env, name) for name in names}
-    return MaskablePPO.load(str(path), env, custom_objects=spaces)  # type: ignore[arg-type]
+    return MaskablePPO.load(str(path), env, custom_objects=spaces)
 
 
 def as_function(model: BaseAlgorithm) -> Act:

@@ -31,7 +31,8 @@ class MaskableAttentionPolicy(MaskableActorCriticPolicy):
         self, *args: Any, architecture: dict[str, Any] | None = None, **kwargs: Any
     ) -> None:
         self.architecture = architecture
-        super().__init__(*args, **(kwargs | {"features_extractor_class": _Unchanged}))
+        kwargs["features_extractor_class"] = _Unchanged
+        super().__init__(*args, **kwargs)
 
     @property
     def network(self) -> AttentionPolicy:
