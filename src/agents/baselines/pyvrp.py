@@ -61,8 +61,7 @@ def _run(model: Model, budget: Budget, seed: int, start: Routes, *, chained: boo
         budget = budget.part(1.0 if budget.timed else 0.5)
     nobody = np.zeros_like(model.direct)
     if (share := _prize_share(model)) < 1:
-        modest = replace(model, prize=np.rint(model.prize * share))
-        start = _search(modest, nobody, budget.part(0.8), seed, start, chained) or start
+        start = _search(model, nobody, budget.part(0.8), seed, start, chained, share) or start
         budget = budget.part(1.0 if budget.timed else 0.2)
     return _search(model, nobody, budget, seed, start, chained)
 
@@ -82,10 +81,17 @@ def _reach(model: Model) -> float:
 
 
 def _search(
-    model: Model, required: Array, budget: Budget, seed: int, start: Routes, chained: bool
+    model: Model,
+    required: Array,
+    budget: Budget,
+    seed: int,
+    start: Routes,
+    chained: bool,
+    prize_share: float = 1.0,
 ) -> Routes | None:
     """`pyvrp.solve`, but with penalties that begin at the instance's own scale."""
     customers = np.flatnonzero(model.possible)
+    model = replace(model, prize=np.rint(model.prize * prize_share))
     data = _problem_data(model, customers, required, chained)
     rng = pyvrp.RandomNumberGenerator(seed=seed)
     wait_weight = search.NeighbourhoodParams().weight_wait_time * model.speed
@@ -112,14 +118,38 @@ def _search(
 
     seconds = budget.amount / (1 if budget.timed else _ITERATIONS_PER_SECOND)
     history = _HISTORY_PER_SECOND * seconds * min(100 / len(customers), 1) ** 1.5
-    params = pyvrp.IteratedLocalSearchParams(history_length=int(np.clip(history, 20, 300)))
+    true_best = _TrueBest(first, prize_share)
+    params = pyvrp.IteratedLocalSearchParams(
+        history_length=int(np.clip(history, 20, 300)), callbacks=true_best
+    )
     algorithm = pyvrp.IteratedLocalSearch(data, penalties, local_search, first, params)
     with warnings.catch_warnings(action="ignore", category=PenaltyBoundWarning):
-        best = algorithm.run(stop, collect_stats=False).best
+        algorithm.run(stop, collect_stats=False)
+    best = true_best.solution
     if not best.is_feasible():
         return None
     visits = (visit for route in best.routes() for visit in route)
     return split_routes(customers[visit.idx] if visit.is_client() else DEPOT for visit in visits)
+
+
+class _TrueBest(pyvrp.IteratedLocalSearchCallbacks):
+    """Keeps the solution that is best at the full prizes."""
+
+    def __init__(self, first: pyvrp.Solution, prize_share: float) -> None:
+        self.solution, self.prize_share = first, prize_share
+
+    def on_iteration(
+        self,
+        current: pyvrp.Solution,
+        candidate: pyvrp.Solution,
+        best: pyvrp.Solution,
+        cost_evaluator: pyvrp.CostEvaluator,
+    ) -> None:
+        self.solution = min(self.solution, candidate, best, key=self._rank)
+
+    def _rank(self, solution: pyvrp.Solution) -> tuple[bool, float]:
+        missed = solution.uncollected_prizes() / self.prize_share
+        return not solution.is_feasible(), solution.distance() + missed
 
 
 def _problem_data(
@@ -159,8 +189,8 @@ def _penalties(model: Model, required: Array) -> pyvrp.PenaltyManager:
     per_load, per_time = 0.2 * reach / mean_demand, 2 * model.speed
     if model.rules.serve_all:
         per_load, per_time = (each * (1 + prize / reach) for each in (per_load, per_time))
-    else:  # overloading must not pay
-        per_load += float(model.prize[model.possible].mean()) / mean_demand
+    else:  # overloading must cost more than leaving as much room
+        per_load += 2 * float(model.prize[model.possible].mean()) / mean_demand
     # At its highest, one step outweighs any gain, as far as int64 can hold the product.
     worst_violation = max(float(model.horizon) * 10, float(model.demand.sum()), 1.0)
     highest = min(2 * (prize + reach), 1e18 / worst_violation)
