@@ -5,6 +5,7 @@ import numpy as np
 from agents.search.chance import below, uniform
 from agents.search.insertion import insert_customer
 from agents.search.legs import leg
+from agents.search.routes import first_route, head_of, place_after, reschedule
 from agents.search.state import CURRENT, State, routine
 from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import formula
@@ -12,6 +13,7 @@ from tcvrp_env.jit import formula
 _BLINK = 0.02  # the chance of overlooking a place
 _MOST_SCANNED = 150  # customers served; beyond, only nearby places are tried
 _EAGER_CHANCE = 0.05
+_OPENING_CHANCE = 0.1
 # An optional customer may cost a share of its prize: this much at first, to leave room for better
 # ones, and all of it at the end of the pool.
 _CHOOSIEST = 0.3
@@ -26,13 +28,28 @@ def repair(state: State, ceiling: float) -> None:
     nearby = totals.served > _MOST_SCANNED and terms.wait and not run.serving_first
     # Some customers pay only together, so now and then the first few are taken at any cost.
     eager = below(run, run.pool_size + 1) if uniform(run) < _EAGER_CHANCE else 0
-    for index in range(run.pool_size):
+    opens = run.pool_size > 0 and uniform(run) < _OPENING_CHANCE and _open_route(state)
+    for index in range(int(opens), run.pool_size):
         customer, limit = state.pool[index], ceiling - totals.distance
         if not terms.serve_all and index >= eager:
             prize = run.prize_share * terms.unused_rate * state.nodes[customer].demand
             limit = prize * (_CHOOSIEST + (1 - _CHOOSIEST) * (index + 1) / run.pool_size)
         if not insert_customer(state, customer, limit, _BLINK, nearby) and ceiling < np.inf:
             return
+
+
+@formula
+def _open_route(state: State) -> bool:
+    """Send out another vehicle for the pool's first customer, if one is left.
+
+    That is seldom the cheapest place for one customer, even where several would gain by it.
+    """
+    for route in range(first_route(state.run), len(state.nodes), 2):
+        if state.nodes[route].stops == 0:
+            place_after(state, state.pool[0], head_of(route))
+            reschedule(state, head_of(route))
+            return True
+    return False
 
 
 @formula
