@@ -15,9 +15,8 @@ train: $(READY)
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto $(ARGS)
 
-test-ecosystem: $(READY)
-	$(BIN)/pip install -q -c constraints.txt -e ".[ecosystem]"
-	$(BIN)/pytest -q -m ecosystem
+test-ecosystem: .venv-ecosystem/ready
+	OMP_NUM_THREADS=1 .venv-ecosystem/bin/pytest -q -m ecosystem tests/test_examples.py
 
 benchmark: $(READY)
 	$(BIN)/python -m experiments.paper $(strip $(call flag,SECONDS,--seconds) \
@@ -35,4 +34,11 @@ format: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@
+
+# RLlib pins an older Gymnasium, so it gets an environment of its own.
+.venv-ecosystem/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-ecosystem
+	.venv-ecosystem/bin/pip install -q torch==2.13.0
+	.venv-ecosystem/bin/pip install -q -e ".[ecosystem]" pytest
 	touch $@

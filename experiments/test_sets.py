@@ -19,11 +19,14 @@ class KnownSet:
     costs: np.ndarray
     mean_of_gaps: bool  # as is usual for files; else the gap of the mean cost
 
+    def gap_and_margin(self, result: Result) -> tuple[float, float]:
+        units = self.costs if self.mean_of_gaps else 1
+        return paired_gap(result.costs / units, self.costs / units)
+
     def gap(self, result: Result) -> str:
         if result.failures:
             return f"{result.failures} not feasible"
-        units = self.costs if self.mean_of_gaps else 1
-        return format_gap(*paired_gap(result.costs / units, self.costs / units))
+        return format_gap(*self.gap_and_margin(result))
 
 
 def read_set(path: Path, count: int | None = None) -> KnownSet:

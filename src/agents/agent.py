@@ -14,7 +14,7 @@ from torch import nn
 from agents import storage
 from agents.decoding import Decoding, decode
 from agents.errors import PolicyError
-from agents.focus import shown_nodes
+from agents.focus import may_hide_customers, shown_nodes
 from agents.plugins import load_object
 from agents.policy.actor import Actor
 from agents.policy.architecture import Architecture
@@ -45,9 +45,7 @@ class Agent:
         """The likeliest legal action: an int for one observation, an array for a batch of them."""
         obs = {key: np.asarray(values) for key, values in obs.items()}
         if obs["action_mask"].ndim == 2:
-            if len(shown_nodes({key: each[0] for key, each in obs.items()}, self.policy)) == len(
-                obs["action_mask"][0]
-            ):
+            if not may_hide_customers(self.policy, obs["action_mask"].shape[1] - 1):
                 return self._choose(obs)
             rows = zip(*obs.values(), strict=True)
             return np.array([self.predict(dict(zip(obs, row, strict=True))) for row in rows])
@@ -99,10 +97,12 @@ class Agent:
 def load(name: str | PathLike[str], policy: PolicyCode | None = None) -> Agent:
     """A run's folder, or a shipped model's name. Nothing is unpickled.
 
-    A run of your own policy needs `policy`, its class or "file.py:Class": no other code is imported.
+    A run of your own policy needs `policy`, its class or "file.py:Class". Only that is imported.
     """
     shipped = sorted(path.parent.name for path in SHIPPED.glob(f"*/{CARD}"))
-    folder = SHIPPED / name if name in shipped and not Path(name, CARD).exists() else Path(name)
+    folder = (
+        SHIPPED / name if str(name) in shipped and not Path(name, CARD).exists() else Path(name)
+    )
     if not (folder / CARD).is_file():
         raise InputError(
             f"{name} is neither a run's folder nor a shipped model ({', '.join(shipped)})"
@@ -153,7 +153,7 @@ def load_weights(policy: nn.Module, folder: Path) -> None:
         raise InputError(f"the weights in {folder} do not fit the policy: {detail}") from None
 
 
-def _of_nodes(key: str, values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+def _of_nodes(key: str, values: Any, nodes: np.ndarray) -> Any:
     if key in ("vehicle", "problem"):
         return values
-    return values[np.ix_(nodes, nodes)] if key in PAIR_KEYS else values[nodes]
+    return values[nodes[:, None], nodes] if key in PAIR_KEYS else values[nodes]

@@ -35,7 +35,7 @@ class Result:
         return int(np.isnan(self.costs).sum())
 
     def mean(self, name: str) -> float:
-        """Of an attribute of the plans; NaN if one is not feasible, since the rest would flatter."""
+        """Of an attribute of the plans. NaN if one is not feasible: the rest would flatter."""
         return math.nan if self.failures else float(np.mean([getattr(p, name) for p in self.plans]))
 
 

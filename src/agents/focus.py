@@ -18,13 +18,13 @@ _MARGIN = 1.5  # times the fleet's capacity; about what there is to choose from 
 _ALWAYS_SHOWN = 64  # up to so many customers, all are shown
 
 
-def _applies(policy: nn.Module, num_customers: int) -> bool:
+def may_hide_customers(policy: nn.Module, num_customers: int) -> bool:
     return isinstance(policy, AttentionPolicy) and num_customers > _ALWAYS_SHOWN
 
 
 def shown_customers(instance: Instance, rules: Rules, policy: nn.Module) -> Array:
     """Their row numbers, ascending; never none."""
-    if _applies(policy, instance.num_customers):
+    if may_hide_customers(policy, instance.num_customers):
         shown = customers_to_consider(instance, rules, _MARGIN)
         if len(shown):
             return shown
@@ -34,7 +34,7 @@ def shown_customers(instance: Instance, rules: Rules, policy: nn.Module) -> Arra
 def shown_nodes(obs: Observation, policy: nn.Module) -> Array:
     """The same choice from one observation, with the depot and the vehicle's place."""
     nodes, problem = len(obs["demand"]), dict(zip(PROBLEM, obs["problem"], strict=True))
-    if not _applies(policy, nodes - 1) or problem["serve_all"] or problem["soft_windows"]:
+    if not may_hide_customers(policy, nodes - 1) or problem["serve_all"] or problem["soft_windows"]:
         return np.arange(nodes)
     customers = promising_customers(
         distance=obs["home_distance"],
@@ -52,8 +52,8 @@ def shown_nodes(obs: Observation, policy: nn.Module) -> Array:
 
 
 def focus_batch(batch: Batch, rules: Rules, policy: nn.Module) -> Batch:
-    """For training: each instance's shown customers, filled up to one size with the next nearest."""
-    if rules.serve_all or not _applies(policy, batch.num_customers):
+    """For training: each instance's shown customers, and the next nearest up to a common size."""
+    if rules.serve_all or not may_hide_customers(policy, batch.num_customers):
         return batch
     instances = batch.instances()
     shown = [shown_customers(instance, rules, policy) for instance in instances]

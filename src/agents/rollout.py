@@ -60,7 +60,7 @@ def fixed_tensors(tables: Tables, pairs: bool, device: torch.device) -> Observat
     return {key: torch.from_numpy(each).to(device) for key, each in tables.observe(pairs).items()}
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def play(
     actor: Actor,
     fixed: Observation,

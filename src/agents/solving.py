@@ -70,7 +70,7 @@ def solve_many(
     routes = [getattr(start, "routes", start) for start in starts or [None] * len(instances)]
     if len(routes) != len(instances):
         raise InputError(f"there are {len(routes)} starts for {len(instances)} instances")
-    Budget.of(seconds, iterations)
+    Budget.of(seconds, iterations)  # refuses a bad budget before anything is loaded
     seed, workers = (
         check_count("seed", seed, least=0),
         check_count("workers", workers, most=MAX_WORKERS),

@@ -80,7 +80,8 @@ def embed(distances: Array) -> Array:
     positions: Array = -centred @ axes / (2 * np.sqrt(spreads))
     # An axis has no sign of its own; fixing it makes positions independent of the units.
     positions = positions - positions[0]
-    return positions * np.where(positions.sum(axis=0) < 0, -1, 1)
+    positions *= np.where(positions.sum(axis=0) < 0, -1, 1)
+    return positions
 
 
 def stretch_to_fit(positions: Array, distances: Array) -> Array:

@@ -92,7 +92,8 @@ class Instance:
     def replace(self, **changes: Any) -> "Instance":
         """A copy with some of the constructor's arguments changed."""
         kept = {name: getattr(self, name) for name in _ARGUMENTS}
-        return Instance(**(kept | {"scale": self._given_scale} | changes))
+        kept["scale"] = self._given_scale
+        return Instance(**(kept | changes))
 
     def subset(self, customers: ArrayLike) -> "Instance":
         """The depot and these customers, renumbered in the order given, at the same scale."""
@@ -222,11 +223,11 @@ def _matrix(name: str, given: ArrayLike | None, rounding: str) -> Array | None:
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         raise InputError(f"{name} must be a square matrix, not of shape {values.shape}")
     check_count(f"the number of customers in {name}", len(values) - 1, most=MAX_MATRIX_CUSTOMERS)
-    values = geometry.rounded(values, geometry.ROUNDINGS.index(rounding))
-    values.flags.writeable = True
-    np.fill_diagonal(values, 0.0)
-    values.flags.writeable = False
-    return values
+    legs: Array = geometry.rounded(values, geometry.ROUNDINGS.index(rounding))
+    legs.flags.writeable = True
+    np.fill_diagonal(legs, 0.0)
+    legs.flags.writeable = False
+    return legs
 
 
 def _labels(ids: Sequence[object] | None, nodes: int) -> list[str]:

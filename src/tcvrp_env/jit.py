@@ -61,7 +61,7 @@ def where(condition: Elementwise, if_true: Elementwise, if_false: Elementwise) -
     return library.where(condition, if_true, if_false)
 
 
-@overload(where, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(where, jit_options={"forceinline": True})
 def _scalar_where(condition, if_true, if_false):  # type: ignore[no-untyped-def]
     return lambda condition, if_true, if_false: if_true if condition else if_false
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from os import PathLike
 from typing import Protocol
 
 import numpy as np
@@ -37,13 +36,9 @@ class FunctionSource:
 
 
 class CollectionSource:
-    """Given instances, or those in a folder of files, drawn at random."""
+    """Given instances, drawn at random."""
 
-    def __init__(self, instances: Iterable[Instance] | str | PathLike[str]) -> None:
-        if isinstance(instances, str | PathLike):
-            from tcvrp_env.files import read_folder
-
-            instances = read_folder(instances)
+    def __init__(self, instances: Iterable[Instance]) -> None:
         self.instances = list(instances)
         if not self.instances:
             raise InputError("there are no instances to draw from")

@@ -1,12 +1,14 @@
 """Environment ids: each is a source of instances plus rules, which keywords may change."""
 
 from dataclasses import dataclass, fields
+from os import PathLike
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from tcvrp_env.errors import InputError, check_choice, check_count
+from tcvrp_env.files import read_folder
 from tcvrp_env.generators import GENERATORS
 from tcvrp_env.instance import Instance
 from tcvrp_env.rewards import Reward
@@ -17,6 +19,9 @@ ENVIRONMENTS = {  # id: generator, rules
     "TCVRP-v0": ("deadlines", "tcvrp"),
     "VRPTW-v0": ("hard-windows", "vrptw"),
     "SoftVRPTW-v0": ("soft-windows", "soft"),
+}
+_READ_OPTIONS = {name: name for name in ("capacity", "speed", "rounding")} | {
+    "num_vehicles": "vehicles"
 }
 _TASK_OPTIONS = ("instance", "instances", "generator", "rules", "reward", "pairs", "on_invalid")
 
@@ -64,7 +69,7 @@ def _source(default_generator: str, options: dict[str, Any]) -> Source:
     given = {name: value for name, value in given.items() if value is not None}
     if len(given) > 1:
         raise InputError(f"give only one of {' and '.join(given)}")
-    kind, value = next(iter(given.items()), ("generator", default_generator))
+    [(kind, value)] = (given or {"generator": default_generator}).items()
 
     if kind == "generator" and not callable(value):
         check_choice("generator", value, GENERATORS)
@@ -76,6 +81,11 @@ def _source(default_generator: str, options: dict[str, Any]) -> Source:
     source: Source
     if kind == "generator":
         source = FunctionSource(value)
+    elif kind == "instances" and isinstance(value, str | PathLike):
+        reading = {
+            _READ_OPTIONS[name]: options.pop(name) for name in _READ_OPTIONS.keys() & options
+        }
+        source = CollectionSource(read_folder(value, **reading))
     else:
         source = CollectionSource([value] if kind == "instance" else value)
     for name, setting in options.items():

@@ -4,6 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, model_validator
 
+from tcvrp_env import Rules
+
 
 class Architecture(BaseModel):
     """The defaults suit minutes on a CPU."""
@@ -14,9 +16,11 @@ class Architecture(BaseModel):
     layers: PositiveInt = 2
     heads: PositiveInt = 4
     expansion: PositiveInt = 2  # of the feed-forward blocks
-    glimpse_heads: NonNegativeInt = 2  # 0: the decoder takes no glimpse
+    glimpse_heads: NonNegativeInt = 0  # 0: the decoder takes no glimpse
     lookahead: NonNegativeInt = 2  # learned measures of who is still unserved around a candidate
-    fill_bins: NonNegativeInt = 0  # sizes of demand by which to look for a route's last customer
+    # Sizes of demand by which it looks for a last stop that fills the vehicle. Left as None,
+    # training takes 10 where unused capacity is charged, and elsewhere none.
+    fill_bins: NonNegativeInt | None = None
     urgency: bool = True  # the pointer weighs candidates by their urgency
     plain: bool = False  # Kool et al.'s model: no pair bias, candidate features or residual decoder
 
@@ -27,10 +31,15 @@ class Architecture(BaseModel):
                 raise ValueError(f"width {self.width} is not a multiple of {heads} heads")
         return self
 
+    def suited_to(self, rules: Rules) -> Self:
+        """With `fill_bins` settled."""
+        fills = bool(rules.capacity_penalty) and not self.plain
+        return self.model_copy(update={"fill_bins": 10 * fills}) if self.fill_bins is None else self
+
 
 PRESETS = {
     "small": Architecture(),
-    "large": Architecture(width=128, layers=6, heads=8, glimpse_heads=8, lookahead=4),
+    "large": Architecture(width=128, layers=6, heads=8, lookahead=4),
     "paper": Architecture(
         width=128, layers=3, heads=8, expansion=4, glimpse_heads=8, lookahead=0, plain=True
     ),

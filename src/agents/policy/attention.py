@@ -16,6 +16,7 @@ from agents.policy.layers import (
     join_heads,
     split_heads,
 )
+from agents.policy.tally import UnservedTally
 from tcvrp_env.step.observation import Observation
 
 LOGIT_LIMIT = 10.0
@@ -30,8 +31,8 @@ class Encoding(NamedTuple):
     as_remaining: Tensor  # (nodes, width): its part while it is unserved
     keys: Tensor  # (width, nodes), of the pointer
     glimpse: tuple[Tensor, ...]  # keys and values, (heads, nodes, width / heads)
-    affinity: Tensor | None  # (lookahead, other node, node); each node's shares sum to 1
-    last_stops: Tensor | None  # as `features.last_stops`
+    affinities: list[UnservedTally]  # over how much each node cares for the others, in shares of 1
+    last_stops: UnservedTally | None  # over `features.last_stops`
 
 
 class AttentionPolicy(nn.Module):
@@ -80,20 +81,22 @@ class AttentionPolicy(nn.Module):
         nodes = self.node_norm(nodes)
         as_current, as_remaining, keys, *glimpse = self.node_roles(nodes).split(shape.width, -1)
 
-        affinity = None
+        affinities, last_stops = [], None
         if shape.lookahead:
             own, other = split_heads(self.node_affinity(nodes), 2 * shape.lookahead).chunk(2, 1)
             itself = torch.eye(nodes.shape[1], device=nodes.device) * _HIDDEN
             scores = self.pair_affinity(pairs) + own @ (other.mT / 2) + itself
-            affinity = scores.softmax(-1).mT.contiguous()
+            affinities = [UnservedTally(shares.mT) for shares in scores.softmax(-1).unbind(1)]
+        if shape.fill_bins and pairs is not None:
+            last_stops = UnservedTally(features.last_stops(obs, units, pairs, shape.fill_bins))
         return Encoding(
             units,
             as_current.contiguous(),
             as_remaining.contiguous(),
             keys.mT.contiguous() * (shape.width**-0.5 * (2 if shape.plain else 0.4)),
             tuple(split_heads(part, shape.glimpse_heads).contiguous() for part in glimpse),
-            affinity,
-            features.last_stops(obs, units, pairs, shape.fill_bins) if shape.fill_bins else None,
+            affinities,
+            last_stops,
         )
 
     def forward(self, obs: Observation, encoding: Encoding) -> Tensor:
@@ -139,11 +142,9 @@ class AttentionPolicy(nn.Module):
         candidates = features.candidate_features(obs, encoding.units)
         if shape.urgency:
             candidates.append(obs["urgency"])
-        if encoding.affinity is not None:
-            for affinity in encoding.affinity.unbind(1):
-                candidates.append(unserved.bmm(affinity).float().add_(0.02).log())
+        candidates += [(around(unserved) + 0.02).log() for around in encoding.affinities]
         if encoding.last_stops is not None:
-            candidates.append(features.ease_of_filling(obs, encoding.last_stops))
+            candidates.append(features.ease_of_filling(obs, encoding.last_stops(unserved)))
         weights = (0.8 * self.weigh_features(query).float())[..., None].unbind(-2)
         for weight, feature in zip(weights, candidates, strict=True):
             scores.addcmul_(weight, feature)

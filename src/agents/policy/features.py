@@ -118,33 +118,34 @@ def candidate_features(obs: Observation, units: Units) -> list[Tensor]:
 
 
 def last_stops(obs: Observation, units: Units, pairs: Tensor, bins: int) -> Tensor:
-    """(instances, last, bins, node): how nearly `last` lies on the way home from `node`.
+    """(instances, last, bins · node): how nearly `last` lies on the way home from `node`.
 
-    Only the bin of `last`'s demand is filled. The first and the last bin stay empty.
+    Only the bin of `last`'s demand is filled.
     """
-    home = obs["home_distance"][..., None] * units.length
+    home, demand = obs["home_distance"][..., None] * units.length, obs["demand"]
     detour = pairs[:, 0].mT + home - home.mT
-    on_the_way = (-10 * detour.clamp(min=0)).exp() * (
-        1 - torch.eye(len(home[0]), device=home.device)
+    others = 1 - torch.eye(demand.shape[1], device=demand.device)
+    on_the_way = (-10 * detour.clamp(min=0)).exp() * others
+    in_bin = _bin(demand, demand, bins)[..., None] == torch.arange(
+        1, bins + 1, device=demand.device
     )
-    in_bin = torch.nn.functional.one_hot(_bin(obs["demand"], obs["demand"], bins), bins + 2)
-    in_bin[..., 0] = 0
-    return in_bin[..., None] * on_the_way[:, :, None]
+    return (in_bin[..., None] * on_the_way[:, :, None]).flatten(2)
 
 
-def ease_of_filling(obs: Observation, last_stops: Tensor) -> Tensor:
-    """(instances, states, nodes): can one more stop after this node fill the vehicle, going home?"""
+def ease_of_filling(obs: Observation, unserved_last_stops: Tensor) -> Tensor:
+    """(instances, states, nodes): after this node, can one stop on the way home fill up?"""
     room, demand = obs["vehicle"][..., VEHICLE.index("room"), None], obs["demand"][:, :1]
-    by_bin = (
-        obs["action_mask"].float().bmm(last_stops.flatten(2)).unflatten(2, last_stops.shape[2:])
-    )
-    wanted = _bin(room - demand, demand, last_stops.shape[2] - 2)
-    return by_bin.gather(2, wanted[:, :, None])[:, :, 0].float().clamp_(max=1).sqrt_()
+    by_bin = unserved_last_stops.unflatten(2, (-1, demand.shape[-1]))
+    wanted = _bin(room - demand, demand, by_bin.shape[2])
+    nearest = wanted.clamp(1, by_bin.shape[2])
+    ease = by_bin.gather(2, nearest.long().sub_(1)[:, :, None])[:, :, 0].clamp_(max=1)
+    has_bin = (nearest - wanted).abs_().neg_().add_(1).clamp_(min=0)
+    return ease.mul_(has_bin).mul_(100).add_(1).log_().div_(4)
 
 
 def _bin(amount: Tensor, demand: Tensor, bins: int) -> Tensor:
-    per_bin = (demand.amax(-1, keepdim=True) + 1e-9) / bins
-    return (amount / per_bin).add_(0.5).clamp_(0, bins + 1).long()
+    """`amount` in whole `bins`-ths of the largest demand."""
+    return (amount * (bins / (demand.amax(-1, keepdim=True) + 1e-9))).round_()
 
 
 def _log(length: Tensor) -> Tensor:

@@ -53,7 +53,7 @@ class EncoderLayer(nn.Module):
         query, key, value = split_heads(self.project(self.norm(nodes)), 3 * self.heads).chunk(3, 1)
         bias = None if self.pair_bias is None else self.pair_bias(pairs)
         nodes = nodes + self.merge(join_heads(attend(query, key, value, bias)))
-        return nodes + self.feed_forward(nodes)  # type: ignore[no-any-return]
+        return nodes + self.feed_forward(nodes)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:

@@ -83,7 +83,7 @@ def join_team(device: torch.device, processes: int, helper_command: list[str]) -
 
 @contextmanager
 def _local_helpers(size: int, command: list[str]) -> Iterator[str]:
-    """Share the cores among processes: on tensors this small, that beats sharing them by threads."""
+    """Share the cores among processes: on tensors this small, that beats threads."""
     threads = torch.get_num_threads()
     os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_nameindex()[0][1])  # the loopback
     with tempfile.TemporaryDirectory() as folder, Path(folder, "errors").open("w+") as errors:

@@ -18,7 +18,7 @@ COLUMNS = (
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:
-    """One row for each update, without its empty cells, and without a line that a kill cut short."""
+    """A row for each update, without empty cells, and without a line that a kill cut short."""
     lines = (folder / METRICS).read_text().split("\n")[:-1]
     return [
         {key: float(cell) for key, cell in row.items() if cell} for row in csv.DictReader(lines)

@@ -43,7 +43,7 @@ def resumed_settings(folder: Path, given: Mapping[str, Any]) -> Settings:
     for name, code in stored.own_parts().items():
         if name not in given:
             raise InputError(
-                f"this run used your own {name} ({code}). Only what you name is loaded: give it again"
+                f"this run used your own {name} ({code}). Runs load no code: give it again"
             )
     settings = Settings.of(stored.model_dump() | dict(given))
     before, after = (each.model_dump(mode="json") for each in (stored, settings))

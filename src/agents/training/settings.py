@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -28,7 +29,7 @@ from tcvrp_env.generators import GENERATORS
 
 DEFAULT_SECONDS = 300.0
 CODE_SETTINGS = ("policy", "reward", "generator")
-_IN_MEMORY = "(an object in memory)"
+_IN_MEMORY = "an object in memory"
 
 # A user's code: the object itself, "file.py:name" or "package.module:name". It is saved by name.
 Code = Annotated[str | Callable[..., Any], PlainSerializer(name_of, when_used="json")]
@@ -36,8 +37,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 _ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "actor-critic": {"instances": 256, "episodes": 1},
-    "reinforce": {"instances": 128, "episodes": 1, "minibatches": 1},
-    "maskable-ppo": {"instances": 32, "minibatches": 16, "learning_rate": 1e-3, "entropy": 0.0},
+    "reinforce": {"episodes": 1, "minibatches": 1},
+    "maskable-ppo": {
+        "instances": 64,
+        "minibatches": 16,
+        "optimizer": "adam",
+        "learning_rate": 2e-3,
+        "entropy": 0.0,
+    },
 }
 
 
@@ -54,7 +61,7 @@ class Settings(BaseModel):
 
     policy: Code | None = None  # by default the attention policy
     architecture: Architecture = Architecture()
-    init: str | None = None  # a run or shipped model whose weights to start from
+    init: Path | None = None  # a run or shipped model whose weights to start from
 
     seconds: PositiveFloat | None = None  # the run ends at whichever budget runs out first
     updates: PositiveInt | None = None
@@ -63,7 +70,7 @@ class Settings(BaseModel):
     processes: PositiveInt | None = None  # local ones; by default one for each core, up to 4
 
     algo: Literal["ppo", "actor-critic", "reinforce", "maskable-ppo"] = "ppo"
-    instances: PositiveInt = 64  # in each update, shared among the processes
+    instances: PositiveInt = 128  # in each update, shared among the processes
     episodes: PositiveInt = 8  # on each instance
     minibatches: PositiveInt = 4
     epochs: PositiveInt = 1
@@ -72,7 +79,7 @@ class Settings(BaseModel):
     decay_share: Share = 0.6  # the last share of the budget, over which the rate falls to zero
     clip: PositiveFloat = 0.2
     entropy: NonNegativeFloat = 0.03  # the bonus's weight; it falls with the rate
-    leader_weight: PositiveFloat = 2.0  # multiplies the advantage of an instance's best episode
+    leader_weight: PositiveFloat = 4.0  # multiplies the advantage of an instance's best episode
     gae_lambda: Share = 0.95
     baseline_every: PositiveInt = 25  # updates between REINFORCE's t-tests
 
@@ -145,9 +152,9 @@ class Settings(BaseModel):
         """The settings that a run's folder can only name: users' code, and objects in memory."""
         code = {name: getattr(self, name) for name in CODE_SETTINGS}
         named = {name: name_of(each) for name, each in code.items() if each is not None}
-        stored = self.model_dump(mode="json")["env_options"]
-        in_memory = {"env_options": key for key, value in stored.items() if value == _IN_MEMORY}
-        return {name: text for name, text in named.items() if text not in GENERATORS} | in_memory
+        if _IN_MEMORY in self.model_dump(mode="json")["env_options"].values():
+            named["env_options"] = _IN_MEMORY
+        return {name: text for name, text in named.items() if text not in GENERATORS}
 
     def is_portable(self) -> bool:
         """Whether another process could train from these settings' JSON alone."""

@@ -140,12 +140,13 @@ def _first_agent(settings: Settings, task: Task, resume: bool) -> Agent:
     if settings.init and not resume:
         policy = load(settings.init, settings.policy).policy
         asked = "architecture" in settings.model_fields_set and not settings.policy
-        if asked and settings.architecture != policy.architecture:
+        if asked and settings.architecture.suited_to(task.rules) != policy.architecture:
             raise InputError(f"{settings.init} has another architecture: leave that setting out")
     else:
+        architecture = settings.architecture.suited_to(task.rules)
         with torch.random.fork_rng([]):
             torch.manual_seed(settings.seed)
-            policy = build_policy(settings.policy, settings.architecture, size, task.pairs)
+            policy = build_policy(settings.policy, architecture, size, task.pairs)
     return Agent(policy, task.rules, size, task.pairs, settings.own_parts().get("policy"))
 
 

@@ -12,7 +12,7 @@ Observation: TypeAlias = dict[str, Any]
 
 NO_DEADLINE = 2.0  # "late" is capped at twice the horizon, and so is "demand" at twice the capacity
 
-# Rows of the fixed block, after two that hold the coordinates, interleaved.
+# Rows of the fixed block, before two that hold the coordinates, interleaved.
 FIXED_ROWS = ("demand", "early", "late", "service", "home_distance", "home_time")
 LEG_ROWS = ("distance", "travel_time", "urgency")
 FLAG_ROWS = ("action_mask", "unserved", "here")
@@ -45,15 +45,15 @@ class View(NamedTuple):
 
 
 def fixed_entries(fixed: Array, problem: Array) -> Observation:
-    """Name the rows of fixed blocks (..., 2 + FIXED_ROWS, nodes), without copying."""
+    """Name the rows of fixed blocks (..., FIXED_ROWS + 2, nodes), without copying."""
     return {
-        "coords": fixed[..., :2, :].reshape((*fixed.shape[:-2], -1, 2)),
-        "demand": fixed[..., 2, :],
-        "early": fixed[..., 3, :],
-        "late": fixed[..., 4, :],
-        "service": fixed[..., 5, :],
-        "home_distance": fixed[..., 6, :],
-        "home_time": fixed[..., 7, :],
+        "demand": fixed[..., 0, :],
+        "early": fixed[..., 1, :],
+        "late": fixed[..., 2, :],
+        "service": fixed[..., 3, :],
+        "home_distance": fixed[..., 4, :],
+        "home_time": fixed[..., 5, :],
+        "coords": fixed[..., 6:, :].reshape(*fixed.shape[:-2], -1, 2),
         "problem": problem,
     }
 

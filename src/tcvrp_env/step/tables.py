@@ -184,7 +184,7 @@ def _set_terms(terms: Record, header: Record, rules: Array, nodes: Array) -> Non
     terms.early_rate, terms.late_rate = rules[5] * header.speed, rules[6] * header.speed
     terms.balance_rate = rules[7] * header.scale
 
-    # The depot's day; if it has no end, until the last window, and at least one crossing of the map.
+    # The depot's day. If that has no end: until the last window, and at least one map's crossing.
     terms.horizon = nodes[LATE, DEPOT]
     if not 0 < terms.horizon < np.inf:
         terms.horizon = header.scale / header.speed
@@ -217,17 +217,17 @@ def _clip(value: float, low: float, high: float) -> float:
 def _set_fixed_entries(
     terms: Record, nodes: Array, positions: Array, back: Array, fixed: Array
 ) -> None:
-    count, flat = nodes.shape[1], fixed.reshape(-1)
+    count, flat = nodes.shape[1], fixed[-2:].reshape(-1)
     capacity, scale, horizon = terms.capacity, terms.scale, terms.horizon
     for node in range(count):
         for axis in range(2):
             offset = (positions[node, axis] - positions[DEPOT, axis]) * (1.0 / scale)
             flat[2 * node + axis] = _clip(offset, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
     for node in range(count):
-        fixed[2, node] = minimum(nodes[DEMAND, node] * (1.0 / capacity), NO_DEADLINE)
-        fixed[3, node] = _clip(nodes[EARLY, node] * (1.0 / horizon), 0.0, NO_DEADLINE)
-        fixed[4, node] = _clip(nodes[LATE, node] * (1.0 / horizon), -NO_DEADLINE, NO_DEADLINE)
+        fixed[0, node] = minimum(nodes[DEMAND, node] * (1.0 / capacity), NO_DEADLINE)
+        fixed[1, node] = _clip(nodes[EARLY, node] * (1.0 / horizon), 0.0, NO_DEADLINE)
+        fixed[2, node] = _clip(nodes[LATE, node] * (1.0 / horizon), -NO_DEADLINE, NO_DEADLINE)
     for node in range(count):
-        fixed[5, node] = relative(nodes[SERVICE, node], horizon)
-        fixed[6, node] = relative(back[DISTANCE, node], scale)
-        fixed[7, node] = relative(back[TRAVEL_TIME, node], horizon)
+        fixed[3, node] = relative(nodes[SERVICE, node], horizon)
+        fixed[4, node] = relative(back[DISTANCE, node], scale)
+        fixed[5, node] = relative(back[TRAVEL_TIME, node], horizon)

@@ -21,6 +21,8 @@ class TensorEpisodes:
     No step reads a value back from the device.
     """
 
+    _legal: Tensor  # (instances, copies, nodes), like `_unserved`, `_distance` and `_travel_time`
+
     def __init__(
         self,
         tables: Tables,

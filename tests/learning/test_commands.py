@@ -1,0 +1,63 @@
+"""`tcvrp train` and `tcvrp benchmark`."""
+
+import json
+import sys
+
+import pytest
+
+from agents.cli import main
+
+SMALL = "--customers 6 --updates 2 --set instances=4 --set validation_instances=2"
+
+
+@pytest.fixture
+def tcvrp(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def call(line):
+        monkeypatch.setattr(sys, "argv", ["tcvrp", *line.split()])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_training_ends_with_a_table_against_pyvrp(tcvrp, monkeypatch):
+    monkeypatch.setattr("agents.cli.training._COMPARED_INSTANCES", 1)
+    code, out, _ = tcvrp(f"train {SMALL} --out run")
+    assert code == 0 and "| policy, best" in out and "| PyVRP" in out
+    code, out, _ = tcvrp(
+        "benchmark --agent run --count 2 --seconds 0.02 --function agents.stepwise:nearest_neighbour"
+    )
+    assert code == 0 and "2 new instances of 6 customers" in out and "| agents.stepwise" in out
+
+
+def test_flags_override_the_settings_file(tcvrp, tmp_path):
+    toml = 'seed = 3\nenv = "VRPTW-v0"\narchitecture = "paper"\n[env_options]\ncapacity = 20\n'
+    (tmp_path / "settings.toml").write_text(toml)
+    flags = "--seed 4 --set architecture.layers=1 -e speed=2 --no-compare --out run"
+    assert tcvrp(f"train --config settings.toml {SMALL} {flags}")[0] == 0
+    saved = json.loads((tmp_path / "run/settings.json").read_text())
+    assert (saved["seed"], saved["env"], saved["format_version"]) == (4, "VRPTW-v0", 1)
+    assert saved["env_options"] == {"capacity": 20, "num_customers": 6, "speed": 2}
+    assert saved["architecture"]["plain"] and saved["architecture"]["layers"] == 1
+    assert tcvrp("train --resume --out run --updates 3 --no-compare")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("train --seconds -5", "-5"),
+        ("train -e num_custmers=5", "num_custmers"),
+        ("train --algo dqn", "dqn"),
+        ("train --config absent.toml", "absent.toml"),
+        ("train --resume --out absent", "absent"),
+        ("train --instances absent", "absent"),
+        ("benchmark --agent absent", "absent"),
+        ("benchmark --count 0", "count"),
+    ],
+)
+def test_a_mistake_gets_one_line(tcvrp, line, named):
+    code, _, error = tcvrp(line)
+    assert code == 2 and named in error and error.count("\n") == 1

@@ -1,0 +1,134 @@
+"""Decoding, `predict`, `solve` and comparisons."""
+
+import signal
+import threading
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from random_cases import random_instance, random_rules
+
+import agents
+from agents.comparison import paired_gap
+from agents.decoding import DECODINGS
+from agents.focus import shown_customers
+from agents.solving import METHODS
+from agents.stepwise import nearest_neighbour, play_stepwise
+from tcvrp_env import InputError, Instance, InvalidActionError, Rules, Task, evaluate
+
+
+@pytest.mark.parametrize("decoding", DECODINGS)
+def test_batch_size_changes_no_plan(decoding):
+    instances = [each for n in (9, 14) for each in Task.of("VRPTW-v0", num_customers=n).sample(3)]
+    together = agents.solve_many(instances, method="policy", decoding=decoding)
+    assert together == [
+        agents.solve(each, method="policy", decoding=decoding) for each in instances
+    ]
+    assert all(plan.feasible for plan in together)
+
+
+def test_more_effort_is_never_worse():
+    agent, instances = agents.load("tcvrp"), Task.of("TCVRP-v0").sample(4)
+    greedy, multistart, best = (
+        np.array([plan.cost for plan in agent.plans(instances, decoding=decoding)])
+        for decoding in ("greedy", "multistart", "best")
+    )
+    assert (best <= multistart + 1e-9).all() and (multistart <= greedy + 1e-9).all()
+    assert best.sum() < multistart.sum() < greedy.sum()
+
+
+@pytest.mark.parametrize(
+    ("env_id", "size"), [("TCVRP-v0", 50), ("TCVRP-v0", 300), ("VRPTW-v0", 20)]
+)
+def test_predict_plays_the_greedy_plan_from_observations_alone(env_id, size):
+    task = Task.of(env_id, num_customers=size)
+    agent, instances = agents.load(task.rules.family), task.sample(2)
+    stepwise = play_stepwise(agent.predict, instances, task.rules, pairs=False)
+    assert stepwise == agent.plans(instances, decoding="greedy")
+    vector = gym.make_vec(env_id, 2, num_customers=size)
+    obs, _ = vector.reset(options={"instances": instances})
+    assert agent.predict(obs).tolist() == [plan.routes[0][0] for plan in stepwise]
+
+
+def test_the_policy_breaks_no_rule_on_odd_instances():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        assert not agents.solve(random_instance(rng), random_rules(rng), "policy").violations
+
+
+def test_focus_follows_the_fleet_and_the_deadlines():
+    policy, rules = agents.load("tcvrp").policy, Rules.of("tcvrp")
+    instance = Task.of("TCVRP-v0", num_customers=400).sample(1)[0]
+    near = shown_customers(instance, rules, policy)
+    assert len(near) < 100
+    assert len(shown_customers(instance.replace(vehicles=80), rules, policy)) == 400
+    late = instance.late.copy()
+    late[near] = 0
+    plan = agents.solve(instance.replace(late=late), rules, "policy", decoding="greedy")
+    assert len(plan.routes) == 5 and plan.fill > 0.9
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_methods_plan_is_evaluates(method):
+    instance = Task.of("VRPTW-v0", num_customers=10).sample(1)[0]
+    plan = agents.solve(instance, method=method, iterations=20)
+    assert plan.feasible and plan == evaluate(instance, plan.routes)
+
+
+def test_the_hybrid_repeats_and_workers_only_help():
+    instances = Task.of("VRPTW-v0", num_customers=25).sample(2)
+    alone = agents.solve_many(instances, iterations=30_000)
+    assert alone == agents.solve_many(instances, iterations=30_000, workers=2)
+    assert alone[0].cost <= agents.solve(instances[0], method="policy", decoding="greedy").cost
+    costs = [agents.solve(instances[0], iterations=5, seed=seed).cost for seed in range(3)]
+    assert agents.solve(instances[0], iterations=5, workers=3).cost == min(costs)
+
+
+def test_ctrl_c_gives_every_instance_its_best_plan_so_far():
+    instances = Task.of("VRPTW-v0").sample(3)
+    agents.solve(instances[0], iterations=1)
+    main = threading.main_thread().ident
+    threading.Timer(0.5, signal.pthread_kill, (main, signal.SIGINT)).start()
+    assert all(plan.feasible for plan in agents.solve_many(instances, seconds=3600))
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"method": "polcy"}, "polcy"),
+        ({"rules": "hard"}, "hard"),
+        ({"decoding": "beam"}, "beam"),
+        ({"seconds": -1}, "-1"),
+        ({"agent": "runs/absent"}, "runs/absent"),
+        ({"method": "search", "agent": "vrptw"}, "no agent"),
+    ],
+)
+def test_bad_options_are_named(options, named):
+    with pytest.raises(InputError, match=named):
+        agents.solve(Instance([[0, 0], [1, 1]], capacity=1), **options)
+
+
+def test_a_paired_interval_by_hand():
+    gap, margin = paired_gap(np.array([11.0, 23]), np.array([10.0, 20]))
+    assert gap == pytest.approx(2 / 15) and margin == pytest.approx(12.706 / 15, rel=1e-4)
+
+
+def test_serving_fewer_cannot_win_and_failures_are_not_averaged():
+    def one_each(obs):
+        return int(obs["action_mask"].argmax())
+
+    planners = {"idle": one_each, "nearest": nearest_neighbour}
+    comparison = agents.compare(Task.of("TCVRP-v0").sample(4), planners, "tcvrp")
+    idle, nearest = comparison.results.values()
+    assert idle.mean("distance") < nearest.mean("distance") and comparison.gap("idle")[0] > 1
+
+    instances = Task.of("VRPTW-v0", num_customers=6, num_vehicles=5).sample(2)
+    comparison = agents.compare(instances, planners)
+    assert np.isnan(comparison.results["idle"].mean("cost")) and "2 of 2 not feasible" in str(
+        comparison
+    )
+
+
+def test_a_function_that_ignores_the_mask_is_reported():
+    with pytest.raises(InvalidActionError, match="served"):
+        agents.compare(Task.of("TCVRP-v0").sample(1), {"stubborn": lambda obs: 3}, "tcvrp")

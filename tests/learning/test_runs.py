@@ -1,0 +1,172 @@
+"""A run's folder: resuming, checkpoints, loading, and several processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import agents
+from agents.training.metrics import read_metrics
+from agents.training.run import load_checkpoint
+from tcvrp_env import InputError, Task
+
+OWN_POLICY = """
+from pathlib import Path
+import torch
+
+Path(__file__).with_name("imported").touch()
+
+class Own(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(()))
+
+    def forward(self, obs):
+        return self.weight * obs["distance"]
+"""
+
+
+def same_weights(*folders):
+    first, second = (agents.load(folder).policy.state_dict() for folder in folders)
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def pause_at(update):
+    return lambda spent, row: row["update"] == update
+
+
+@pytest.mark.parametrize("algo", ["ppo", "reinforce", "actor-critic"])
+def test_two_updates_a_restart_and_two_equal_four(tmp_path, tiny, algo):
+    tiny |= {"algo": algo, "baseline_every": 2}
+    agents.train(tmp_path / "whole", **tiny)
+    agents.train(tmp_path / "halves", **tiny, on_update=pause_at(2))
+    assert not same_weights(tmp_path / "whole", tmp_path / "halves")
+    agents.train(tmp_path / "halves", resume=True)
+    assert same_weights(tmp_path / "whole", tmp_path / "halves")
+    costs = [[row["cost"] for row in read_metrics(tmp_path / name)] for name in ("whole", "halves")]
+    assert costs[0] == costs[1] and len(set(costs[0])) == 4
+
+
+def test_validating_more_often_changes_nothing_and_a_seed_does(tmp_path, tiny, run):
+    agents.train(tmp_path / "seldom", **tiny, validations=1)
+    agents.train(tmp_path / "other", **tiny, seed=1)
+    assert same_weights(run, tmp_path / "seldom") and not same_weights(run, tmp_path / "other")
+
+
+def test_ctrl_c_saves_the_update_under_way(tmp_path, tiny):
+    def interrupt(spent, row):
+        if row["update"] == 2:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        agents.train(tmp_path, **(tiny | {"updates": 1000}), on_update=interrupt)
+    assert load_checkpoint(tmp_path)[1].updates == len(read_metrics(tmp_path)) == 3
+
+
+def test_a_kill_in_the_middle_of_a_save_leaves_the_previous_checkpoint(
+    tmp_path, tiny, run, monkeypatch
+):
+    def die(descriptor):
+        raise SystemExit
+
+    def arm(spent, row):
+        if row["update"] == 3:
+            monkeypatch.setattr(os, "fsync", die)
+
+    with pytest.raises(SystemExit):
+        agents.train(tmp_path / "killed", **tiny, on_update=arm)
+    monkeypatch.undo()
+    assert load_checkpoint(tmp_path / "killed")[1].updates == 2
+    agents.train(tmp_path / "killed", resume=True)
+    assert same_weights(run, tmp_path / "killed")
+    assert [row["update"] for row in read_metrics(tmp_path / "killed")] == [1, 2, 3, 4]
+
+
+def test_another_run_is_not_overwritten(run, tiny):
+    before = {path: path.read_bytes() for path in run.glob("*.*")}
+    with pytest.raises(InputError, match="already holds a run"):
+        agents.train(run, **tiny)
+    with pytest.raises(InputError, match="seed = 0"):
+        agents.train(run, resume=True, seed=5, updates=9)
+    assert before == {path: path.read_bytes() for path in run.glob("*.*")}
+
+
+def test_metrics_reach_csv_tensorboard_and_a_curve(run):
+    rows, board = read_metrics(run), EventAccumulator(str(run / "tensorboard")).Reload()
+    for name in ("cost", "distance", "served_share", "entropy", "kl", "steps_per_second"):
+        assert [event.value for event in board.Scalars(name)] == pytest.approx(
+            [r[name] for r in rows]
+        )
+    assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_fine_tuning_starts_from_the_weights_given(tmp_path, run):
+    tuned = agents.train(tmp_path / "tuned", init=run, updates=1, instances=4, learning_rate=1e-12)
+    torch.testing.assert_close(tuned.policy.state_dict(), agents.load(run).policy.state_dict())
+    agents.train(tmp_path / "tuned", resume=True, updates=2)
+    assert len(read_metrics(tmp_path / "tuned")) == 2
+
+
+def test_only_code_that_the_caller_names_is_imported(tmp_path, tiny):
+    (tmp_path / "own.py").write_text(OWN_POLICY)
+    name, run = f"{tmp_path / 'own.py'}:Own", tmp_path / "run"
+    trained = agents.train(run, **tiny, policy=name)
+    (tmp_path / "imported").unlink()
+    with pytest.raises(InputError, match="your own policy"):
+        agents.load(run)
+    with pytest.raises(InputError, match="your own policy"):
+        agents.train(run, resume=True, updates=6)
+    assert not (tmp_path / "imported").exists()
+    instances = Task.of("TCVRP-v0", num_customers=12).sample(2)
+    assert agents.load(run, policy=name).plans(instances) == trained.plans(instances)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "named"),
+    [
+        ("agent.json", '{"format_version": 99}', "version 99"),
+        ("agent.json", '{"format_version": 1}', "damaged"),
+        ("agent.json", "[1", "damaged"),
+        ("weights.safetensors", "not tensors", "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_run_is_named(run, file, content, named):
+    (run / file).write_text(content)
+    with pytest.raises(InputError, match=named):
+        agents.load(run)
+
+
+def test_two_processes_under_torchrun_agree_on_weights_and_not_on_instances(tmp_path, tiny):
+    script = f"""
+        import json, os, agents, tcvrp_env
+        drawn = []
+        def generator(rng):
+            drawn.append(rng.random((6, 2)))
+            return tcvrp_env.Instance(drawn[-1], 1, capacity=3)
+        agent = agents.train("run", **{tiny | {"env_options": {}}}, generator=generator)
+        weights = [each.tolist() for each in agent.policy.parameters()]
+        with open(os.environ["RANK"], "w") as file:
+            json.dump([weights, [coords.sum() for coords in drawn[-4:]]], file)
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    subprocess.run([*torchrun, *local, "script.py"], cwd=tmp_path, check=True, timeout=300)
+    (weights, drawn), (other_weights, other_drawn) = (
+        json.loads((tmp_path / rank).read_text()) for rank in "01"
+    )
+    assert weights == other_weights and not set(drawn) & set(other_drawn)
+    assert [row["update"] for row in read_metrics(tmp_path / "run")] == [1, 2, 3, 4]
+
+
+def test_a_local_helpers_error_reaches_the_leader(tmp_path, tiny):
+    code = "import os\ndef reward(step):\n    return -step.cost * (1e999 if 'RANK' in os.environ else 1)"
+    (tmp_path / "own.py").write_text(code)
+    with pytest.raises(agents.PolicyError, match=r"stopped.*reward function"):
+        agents.train(tmp_path / "run", **tiny, processes=2, reward=f"{tmp_path / 'own.py'}:reward")
