@@ -19,7 +19,7 @@ def legal(mask):
 
 
 def jumanji_rate(envs, steps):
-    """Compiled steps, one call each. Its automatic reset is slower than resetting all at the end."""
+    """Compiled steps, one call each. All reset together, which spares it an autoreset wrapper."""
     env = jumanji.environments.CVRP(UniformGenerator(num_nodes=50, max_capacity=40, max_demand=10))
     batched = jax.vmap if envs > 1 else lambda function: function
     reset, step = jax.jit(batched(env.reset)), jax.jit(batched(env.step))

@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Elementwise: TypeAlias = Any  # a scalar in a kernel, else an array or a tensor
 
 _PACKAGE = Path(__file__).parent
-_SHARED_SOURCES = (_PACKAGE / "jit.py", _PACKAGE / "geometry.py", _PACKAGE / "step/formulas.py")
+_SHARED_SOURCES = ("jit.py", "geometry.py", "rules.py", "step/formulas.py", "step/tables.py")
 
 
 def formula(function: Function) -> Function:
@@ -51,7 +51,7 @@ def _compiled(function: Function, **options: bool) -> Function:
 @functools.cache
 def _sources_digest(folder: Path) -> str:
     """Numba misses edits to a callee in another file, so the cache is keyed by those too."""
-    sources = [*_SHARED_SOURCES, *sorted(folder.glob("*.py"))]
+    sources = [*(_PACKAGE / name for name in _SHARED_SOURCES), *sorted(folder.glob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 

@@ -27,9 +27,8 @@ def test_training_ends_with_a_table_against_pyvrp(tcvrp, monkeypatch):
     monkeypatch.setattr("agents.cli.training._COMPARED_INSTANCES", 1)
     code, out, _ = tcvrp(f"train {SMALL} --out run")
     assert code == 0 and "| policy, best" in out and "| PyVRP" in out
-    code, out, _ = tcvrp(
-        "benchmark --agent run --count 2 --seconds 0.02 --function agents.stepwise:nearest_neighbour"
-    )
+    function = "agents.stepwise:nearest_neighbour"
+    code, out, _ = tcvrp(f"benchmark --agent run --count 2 --seconds 0.02 --function {function}")
     assert code == 0 and "2 new instances of 6 customers" in out and "| agents.stepwise" in out
 
 

@@ -166,7 +166,7 @@ def test_two_processes_under_torchrun_agree_on_weights_and_not_on_instances(tmp_
 
 
 def test_a_local_helpers_error_reaches_the_leader(tmp_path, tiny):
-    code = "import os\ndef reward(step):\n    return -step.cost * (1e999 if 'RANK' in os.environ else 1)"
+    code = "import os\nreward = lambda step: -step.cost * (1e999 if 'RANK' in os.environ else 1)"
     (tmp_path / "own.py").write_text(code)
     with pytest.raises(agents.PolicyError, match=r"stopped.*reward function"):
         agents.train(tmp_path / "run", **tiny, processes=2, reward=f"{tmp_path / 'own.py'}:reward")
