@@ -14,13 +14,13 @@ from torch import nn
 from agents import storage
 from agents.decoding import Decoding, decode
 from agents.errors import PolicyError
-from agents.focus import may_hide_customers, shown_nodes
+from agents.focus import may_hide_customers, narrowed, shown_nodes
 from agents.plugins import load_object
 from agents.policy.actor import Actor
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
-from tcvrp_env.step.observation import FIXED_KEYS, PAIR_KEYS, Observation, observation_space
+from tcvrp_env.step.observation import FIXED_KEYS, Observation, observation_space
 
 SHIPPED = Path(__file__).parent / "pretrained"
 CARD, WEIGHTS = "agent.json", "weights.safetensors"
@@ -51,7 +51,7 @@ class Agent:
             return np.array([self.predict(dict(zip(obs, row, strict=True))) for row in rows])
         nodes = shown_nodes(obs, self.policy)
         if len(nodes) < len(obs["action_mask"]):
-            obs = {key: _of_nodes(key, values, nodes) for key, values in obs.items()}
+            obs = narrowed(obs, nodes)
         return int(nodes[self._choose({key: values[None] for key, values in obs.items()})[0]])
 
     def plans(
@@ -63,7 +63,16 @@ class Agent:
     ) -> list[Plan]:
         """A plan for each instance, by default under the rules that the agent was trained for."""
         rules, decoding = Rules.of(rules or self.rules), Decoding.of(decoding)
-        return decode(self._actor, instances, rules, decoding, seed=seed, pairs=self.pairs)
+        try:
+            return decode(self._actor, instances, rules, decoding, seed=seed, pairs=self.pairs)
+        except RuntimeError as error:
+            sizes = {instance.num_customers for instance in instances} - {self.num_customers}
+            if not self.policy_name or not sizes or isinstance(error, PolicyError):
+                raise
+            raise PolicyError(
+                f"{self.policy_name} was built for {self.num_customers} customers, and failed on "
+                f"{min(sizes)}: {str(error).splitlines()[0]}"
+            ) from error
 
     def save(self, folder: str | PathLike[str]) -> None:
         architecture = self.policy.architecture if type(self.policy) is AttentionPolicy else None
@@ -82,10 +91,10 @@ class Agent:
         device = next(self.policy.parameters(), torch.empty(0)).device
         tensors = {key: torch.tensor(values, device=device) for key, values in batch.items()}
         fixed = {key: tensors.pop(key) for key in FIXED_KEYS if key in tensors}
-        # Within an episode the fixed entries repeat, and so does their encoding. A parameter's
-        # version counts its changes, so training in between is noticed.
-        versions = bytes(str([each._version for each in self.policy.parameters()]), "ascii")
-        identity = [versions, *(batch[key].tobytes() for key in fixed)]
+        # Within an episode the fixed entries repeat, and so does their encoding, unless the
+        # weights have been trained in between.
+        checksum = nn.utils.get_total_norm(self.policy.parameters()).cpu().numpy()
+        identity = [checksum.tobytes(), *(batch[key].tobytes() for key in fixed)]
         known, encoding = self._encoded
         if identity != known:
             encoding = self._actor.encode(fixed)
@@ -151,9 +160,3 @@ def load_weights(policy: nn.Module, folder: Path) -> None:
     except RuntimeError as error:
         detail = str(error).splitlines()[-1].strip()[:200]
         raise InputError(f"the weights in {folder} do not fit the policy: {detail}") from None
-
-
-def _of_nodes(key: str, values: Any, nodes: np.ndarray) -> Any:
-    if key in ("vehicle", "problem"):
-        return values
-    return values[nodes[:, None], nodes] if key in PAIR_KEYS else values[nodes]

@@ -79,8 +79,8 @@ def compare(
 ) -> Comparison:
     """Run each planner on all instances. Gaps are to `reference`, by default the last planner.
 
-    A planner is a dict of `solve`'s keywords, an `Agent`, a Stable-Baselines3 model, or a function
-    from an observation to an action. With `pairs`, the last two see the pair matrices.
+    A planner is a dict of `solve_many`'s keywords, an `Agent`, a Stable-Baselines3 model, or a
+    function from an observation to an action. With `pairs`, the last two see pair matrices.
     """
     if not instances or not planners:
         raise InputError("a comparison needs at least one instance and one planner")

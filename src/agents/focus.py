@@ -12,7 +12,7 @@ from tcvrp_env import Instance, Rules
 from tcvrp_env.batch import Batch
 from tcvrp_env.geometry import Array
 from tcvrp_env.instance import DEPOT
-from tcvrp_env.step.observation import NO_DEADLINE, PROBLEM, Observation
+from tcvrp_env.step.observation import NO_DEADLINE, PAIR_KEYS, PROBLEM, VEHICLE, Observation
 
 _MARGIN = 1.5  # times the fleet's capacity; about what there is to choose from in training
 _ALWAYS_SHOWN = 64  # up to so many customers, all are shown
@@ -48,7 +48,21 @@ def shown_nodes(obs: Observation, policy: nn.Module) -> Array:
         margin=_MARGIN,
     )
     shown = np.union1d(customers, [DEPOT, obs["here"].argmax()])
-    return shown if obs["action_mask"][shown].any() else np.arange(nodes)
+    return shown if len(customers) and obs["action_mask"][shown].any() else np.arange(nodes)
+
+
+def narrowed(obs: Observation, nodes: Array) -> Observation:
+    """The observation as it would be if the instance had only these nodes."""
+    shown = {key: each[nodes] for key, each in obs.items() if key not in ("vehicle", "problem")}
+    shown |= {key: shown[key][:, nodes] for key in PAIR_KEYS if key in obs}
+    customers, vehicle = len(obs["demand"]) - 1, dict(zip(VEHICLE, obs["vehicle"], strict=True))
+    for name in ("stops", "routes", "mean_stops", "stops_spread"):
+        vehicle[name] *= customers / (len(nodes) - 1)
+    vehicles = obs["problem"][PROBLEM.index("fleet_size")] * customers
+    fleet_room = vehicles * vehicle["vehicles_left"] - 1 + vehicle["room"]
+    demand_left = shown["demand"] @ shown["unserved"]
+    vehicle["demand_pressure"] = demand_left / (demand_left + fleet_room + 1e-6)
+    return shown | {"vehicle": np.array([*vehicle.values()], np.float32), "problem": obs["problem"]}
 
 
 def focus_batch(batch: Batch, rules: Rules, policy: nn.Module) -> Batch:

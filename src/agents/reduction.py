@@ -92,8 +92,6 @@ class Reduced:
 
     @staticmethod
     def of(instance: Instance, rules: Rules, start: Iterable[Iterable[int]] | None) -> "Reduced":
-        if not isinstance(instance, Instance):
-            raise InputError(f"expected an Instance, not a {type(instance).__name__}")
         given = evaluate(instance, [] if start is None else start, rules)
         if given.violations:
             raise InputError(f"the start breaks the rules: {given.violations[0]}")

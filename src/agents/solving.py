@@ -4,12 +4,14 @@ import functools
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from agents.budget import Budget
 from agents.reduction import Routes
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice, check_count
+from tcvrp_env.instance import listed_instances
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -62,11 +64,8 @@ def solve_many(
         starts: a plan, routes or None for each instance, to extend or improve.
         metaheuristic: of "ortools".
     """
-    instances, rules = list(instances), Rules.of(rules)
+    instances, rules = listed_instances(instances), Rules.of(rules)
     check_choice("method", method, METHODS)
-    for instance in instances:
-        if not isinstance(instance, Instance):
-            raise InputError(f"expected an Instance, not a {type(instance).__name__}")
     routes = [getattr(start, "routes", start) for start in starts or [None] * len(instances)]
     if len(routes) != len(instances):
         raise InputError(f"there are {len(routes)} starts for {len(instances)} instances")
@@ -117,6 +116,8 @@ def prepare(method: str, rules: Rules, agent: "Agent | str | None") -> "Agent | 
 
     if agent is None:
         return shipped_agent(rules)
+    if not isinstance(agent, Agent | str | PathLike):
+        raise InputError(f"agent is a {type(agent).__name__}: wrap a module in agents.Agent")
     return agent if isinstance(agent, Agent) else load(agent)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tcvrp_env.errors import InputError
 from tcvrp_env.geometry import ROUNDINGS, Array
-from tcvrp_env.instance import Instance
+from tcvrp_env.instance import Instance, listed_instances
 
 HEADER = np.dtype(
     [
@@ -36,9 +36,7 @@ class Batch:
 
     @staticmethod
     def of(instances: Sequence[Instance]) -> "Batch":
-        for instance in instances:
-            if not isinstance(instance, Instance):
-                raise InputError(f"expected an Instance, not a {type(instance).__name__}")
+        instances = listed_instances(instances)
         sizes = sorted({instance.num_customers for instance in instances})
         if len(sizes) != 1:
             raise InputError(f"the instances must be of one size, but have {sizes} customers")

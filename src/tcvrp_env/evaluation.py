@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from tcvrp_env.errors import InputError
-from tcvrp_env.instance import DEPOT, Instance
+from tcvrp_env.instance import DEPOT, Instance, listed_instances
 from tcvrp_env.plan import Plan, Stop
 from tcvrp_env.rules import TOLERANCE, UNSERVED_SURCHARGE, Rules
 
@@ -17,7 +17,7 @@ def evaluate(
     instance: Instance, routes: Iterable[Iterable[int]], rules: str | Rules = "vrptw"
 ) -> Plan:
     """Drive `routes` (customers by row number, without the depot) and price them under `rules`."""
-    rules = Rules.of(rules)
+    [instance], rules = listed_instances([instance]), Rules.of(rules)
     driven = _checked_routes(instance, routes)
     distance, schedule = _drive(instance, driven, rules.wait, rules.clock)
     earliness, lateness = _window_costs(instance, rules, schedule)

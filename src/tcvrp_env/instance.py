@@ -1,7 +1,7 @@
 """The data of one routing problem."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -93,6 +93,9 @@ class Instance:
         """A copy with some of the constructor's arguments changed."""
         kept = {name: getattr(self, name) for name in _ARGUMENTS}
         kept["scale"] = self._given_scale
+        unrounds = self.rounding not in ("exact", changes.get("rounding", self.rounding))
+        if unrounds and any(kept[name] is not None and name not in changes for name in _MATRICES):
+            raise InputError(f"the matrix is already rounded ({self.rounding}): give it again")
         return Instance(**(kept | changes))
 
     def subset(self, customers: ArrayLike) -> "Instance":
@@ -197,6 +200,17 @@ class Instance:
         if self.distances is None or self.durations is None or not self.durations.any():
             return 1.0
         return float(self.distances.sum() / self.durations.sum()) or 1.0
+
+
+def listed_instances(instances: Iterable[Instance]) -> list[Instance]:
+    """As a list, once it is sure that they are instances."""
+    if not isinstance(instances, Iterable):
+        raise InputError(f"expected a list of instances, not one {type(instances).__name__}")
+    listed = list(instances)
+    for instance in listed:
+        if not isinstance(instance, Instance):
+            raise InputError(f"expected an Instance, not a {type(instance).__name__}")
+    return listed
 
 
 _MATRICES = ("distances", "durations")

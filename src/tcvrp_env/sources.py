@@ -8,7 +8,7 @@ import numpy as np
 
 from tcvrp_env.batch import Batch
 from tcvrp_env.errors import InputError
-from tcvrp_env.instance import Instance
+from tcvrp_env.instance import Instance, listed_instances
 
 
 class Source(Protocol):
@@ -39,12 +39,12 @@ class CollectionSource:
     """Given instances, drawn at random."""
 
     def __init__(self, instances: Iterable[Instance]) -> None:
-        self.instances = list(instances)
+        self.instances = listed_instances(instances)
         if not self.instances:
             raise InputError("there are no instances to draw from")
         self._by_size: dict[int, list[Instance]] = defaultdict(list)
         for instance in self.instances:
-            self._by_size[Batch.of([instance]).num_customers].append(instance)
+            self._by_size[instance.num_customers].append(instance)
         self.sizes = sorted(self._by_size)
 
     def draw(self, rng: np.random.Generator, count: int) -> Batch:

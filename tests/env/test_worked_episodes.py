@@ -154,3 +154,10 @@ def test_evaluate_lists_violations(routes, named):
     plan = evaluate(Instance(LINE, 6, late=[9, 9, 9, 0.5], capacity=10, vehicles=2), routes)
     assert plan.cost == np.inf and not plan.feasible and 0 < plan.distance < 9
     assert any(named in violation for violation in plan.violations)
+
+
+@pytest.mark.filterwarnings("ignore::tcvrp_env.InvalidActionWarning")
+def test_giving_up_does_not_dodge_the_balance_term():
+    env = make(Instance(np.zeros((32, 2)), 1, capacity=30), "soft")
+    legal, masked = (play(env, [*range(1, 31), *end])[3]["cost"] for end in ([0, 31, 0], [31]))
+    assert masked >= legal == 14.5  # the spread of routes of 30 and 1

@@ -60,3 +60,9 @@ def test_flags_override_the_settings_file(tcvrp, tmp_path):
 def test_a_mistake_gets_one_line(tcvrp, line, named):
     code, _, error = tcvrp(line)
     assert code == 2 and named in error and error.count("\n") == 1
+
+
+def test_a_benchmark_uses_the_runs_own_instances(tcvrp):
+    assert tcvrp(f"train {SMALL} -e num_vehicles=1 -e capacity=0.5 --no-compare --out run")[0] == 0
+    code, out, _ = tcvrp("benchmark --agent run --count 2 --seconds 0.01")
+    assert code == 0 and out.count(" 0.0 |") == 4  # no demand fits, so nobody is served

@@ -132,3 +132,11 @@ def test_serving_fewer_cannot_win_and_failures_are_not_averaged():
 def test_a_function_that_ignores_the_mask_is_reported():
     with pytest.raises(InvalidActionError, match="served"):
         agents.compare(Task.of("TCVRP-v0").sample(1), {"stubborn": lambda obs: 3}, "tcvrp")
+
+
+def test_predict_notices_new_weights():
+    agent, (obs, _) = agents.load("vrptw"), gym.make_vec("VRPTW-v0", 16).reset(seed=0)
+    before = agent.predict(obs)
+    agent.policy.embed_nodes.weight.data *= -2
+    assert agent.predict(obs).tolist() == agents.Agent(agent.policy).predict(obs).tolist()
+    assert agent.predict(obs).tolist() != before.tolist()

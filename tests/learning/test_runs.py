@@ -170,3 +170,26 @@ def test_a_local_helpers_error_reaches_the_leader(tmp_path, tiny):
     (tmp_path / "own.py").write_text(code)
     with pytest.raises(agents.PolicyError, match=r"stopped.*reward function"):
         agents.train(tmp_path / "run", **tiny, processes=2, reward=f"{tmp_path / 'own.py'}:reward")
+
+
+def test_a_new_budget_replaces_the_old_one_of_either_kind(run):
+    spent = load_checkpoint(run)[1].seconds
+    agents.train(run, resume=True, seconds=spent + 5, on_update=pause_at(5))
+    agents.train(run, resume=True, updates=7, env_options={"num_customers": 8})
+    assert len(read_metrics(run)) == 7
+
+
+def test_a_run_killed_before_its_first_checkpoint_resumes(tmp_path, tiny, run):
+    with pytest.raises(SystemExit):
+        agents.train(tmp_path / "killed", **tiny, on_update=lambda *_: sys.exit())
+    agents.train(tmp_path / "killed", resume=True)
+    assert same_weights(run, tmp_path / "killed")
+
+
+def test_resuming_with_other_code_is_refused(tmp_path, tiny):
+    def distance(step):
+        return -step.distance
+
+    agents.train(tmp_path, **tiny, reward=distance)
+    with pytest.raises(InputError, match="reward = 'distance'"):
+        agents.train(tmp_path, resume=True, reward=lambda step: step.distance)

@@ -22,9 +22,11 @@ def main() -> None:
         app(prog_name="tcvrp")
     except Exception as error:
         from agents.errors import PolicyError, SolverError
-        from tcvrp_env import InputError
+        from tcvrp_env import InputError, InvalidActionError
 
-        if not isinstance(error, InputError | PolicyError | SolverError | OSError):
+        if not isinstance(
+            error, InputError | InvalidActionError | PolicyError | SolverError | OSError
+        ):
             raise
         typer.echo(f"error: {error}", err=True)
         sys.exit(2)

@@ -1,12 +1,14 @@
 """`tcvrp benchmark`."""
 
 import importlib.util
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 from agents.cli import options
+from agents.merging import merged
 
 if TYPE_CHECKING:
     from agents import Agent
@@ -29,7 +31,7 @@ def benchmark(
     customers: options.Customers = None,
     instances: options.Instances = None,
     env_option: options.EnvOptions = None,
-    count: Annotated[int, Option(help="Instances to generate.")] = 32,
+    count: Annotated[int | None, Option(help="Instances: 32, or all in the folder.")] = None,
     seconds: Annotated[float, Option(help="For each solver, on each instance.")] = 1.0,
     seed: Annotated[int, Option(help="Of the instances.")] = _SEED,
 ) -> None:
@@ -37,32 +39,51 @@ def benchmark(
     import agents
     from agents.plugins import load_object
     from agents.solving import shipped_agent
-    from tcvrp_env import Task
-    from tcvrp_env.tasks import ENVIRONMENTS
+    from tcvrp_env import InputError, Task
 
+    if policy and not agent:
+        raise InputError("--policy names the class of a run: give the run as --agent")
     loaded = agents.load(agent, policy) if agent else None
     keywords: dict[str, Any] = {}
-    if loaded and env is None:
-        env = next(id for id, (_, rules) in ENVIRONMENTS.items() if rules in loaded.rules.family)
-        keywords = {"rules": loaded.rules} | (
-            {} if instances else {"num_customers": loaded.num_customers}
-        )
-    keywords = options.merged(keywords, {"num_customers": customers, "instances": instances})
+    if agent and loaded and env is None:
+        env, keywords = _like_its_training(Path(agent), loaded)
+        if instances:
+            keywords = {"rules": loaded.rules}
+    keywords = merged(keywords, {"num_customers": customers, "instances": instances})
     task = Task.of(env or "TCVRP-v0", **(keywords | options.parse_pairs(env_option)))
+    loaded = loaded or shipped_agent(task.rules)
 
     others: dict[str, Any] = {name: load_object(name) for name in function or ()}
     for path in sb3 or ():
         from agents.sb3.models import load_model
 
         others[path] = load_model(path)
-    others |= {name: {"method": name, "seconds": seconds} for name in method or ()}
-    print_comparison(task, loaded or shipped_agent(task.rules), count, seconds, seed, others)
+    for name in method or ():
+        uses_agent = name in ("policy", "hybrid")
+        others[name] = {"method": name, "seconds": seconds, "agent": loaded if uses_agent else None}
+    print_comparison(task, loaded, count, seconds, seed, others)
+
+
+def _like_its_training(folder: Path, agent: "Agent") -> tuple[str, dict[str, Any]]:
+    """An environment's id and keywords, as far as they can be had without importing users' code."""
+    from agents.training.run import SETTINGS, stored_settings
+
+    keywords = {"rules": agent.rules, "num_customers": agent.num_customers}
+    if not (folder / SETTINGS).exists():
+        hard = "VRPTW-v0" if agent.rules.serve_all else "TCVRP-v0"
+        return "SoftVRPTW-v0" if agent.rules.soft_windows else hard, keywords
+    settings = stored_settings(folder)
+    if settings.own_parts().keys() & {"generator", "env_options"}:
+        return settings.env, keywords
+    if "instances" in settings.env_options:
+        del keywords["num_customers"]
+    return settings.env, settings.model_copy(update={"reward": None}).env_keywords() | keywords
 
 
 def print_comparison(
     task: "Task",
     agent: "Agent",
-    count: int,
+    count: int | None,
     seconds: float,
     seed: int = _SEED,
     others: dict[str, Any] | None = None,
@@ -78,10 +99,8 @@ def print_comparison(
     if isinstance(task.source, CollectionSource):
         instances, kind = task.source.instances[:count], "of your instances"
     else:
-        instances, kind = (
-            task.sample(count, seed),
-            f"new instances of {task.num_customers} customers",
-        )
+        instances = task.sample(32 if count is None else count, seed)
+        kind = f"new instances of {task.num_customers} customers"
     typer.echo(f"\nOn {len(instances)} {kind}, with 95% intervals of the paired gap:\n")
     planners = {
         "nearest neighbour": nearest_neighbour,

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from agents.merging import merged
+
 Env = Annotated[str | None, typer.Option(help="TCVRP-v0, VRPTW-v0 or SoftVRPTW-v0.")]
 Customers = Annotated[int | None, typer.Option(help="Customers in each instance.")]
 Instances = Annotated[str | None, typer.Option(help="A folder of instance files to use.")]
@@ -30,16 +32,3 @@ def parse_pairs(pairs: list[str] | None) -> dict[str, Any]:
             value = {key: value}
         values = merged(values, value)
     return values
-
-
-def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """`base` with the `changes` that are not None, tables within tables too."""
-    result = dict(base)
-    for name, value in changes.items():
-        if isinstance(value, dict):
-            inner = result.get(name, {})
-            # A preset's name is short for a table that holds just that.
-            value = merged(inner if isinstance(inner, dict) else {"preset": inner}, value) or None
-        if value is not None:
-            result[name] = value
-    return result

@@ -12,6 +12,7 @@ from typer import Option
 
 from agents.cli import options
 from agents.cli.benchmarking import print_comparison
+from agents.merging import merged
 
 if TYPE_CHECKING:
     from agents.training.trainer import OnUpdate
@@ -57,9 +58,11 @@ def train(
         "env_options": {"num_customers": customers, "instances": instances},
     }
     given = _read_config(config) if config else {}
+    if customers is not None:
+        given.pop("sizes", None)
     for changes in (flags, {"env_options": options.parse_pairs(env_option)}):
-        given = options.merged(given, changes)
-    given = options.merged(given, options.parse_pairs(setting))
+        given = merged(given, changes)
+    given = merged(given, options.parse_pairs(setting))
     out = out or Path("runs", f"{datetime.now():%Y-%m-%d-%H%M%S}")
 
     if launched_rank():
@@ -71,7 +74,7 @@ def train(
     except KeyboardInterrupt:
         typer.echo(f"Interrupted. To go on: tcvrp train --resume --out {out}", err=True)
         raise typer.Exit(130) from None
-    typer.echo(f"The run is in {out}")
+    typer.echo(f"The run has spent its budget, and is in {out}")
     if compare:
         task = resumed_settings(out, given).tasks()[0]
         print_comparison(task, agent, count=_COMPARED_INSTANCES, seconds=1.0)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from agents import storage
-from agents.training.settings import Settings
+from agents.merging import merged
+from agents.training.settings import CODE_SETTINGS, Settings
 from tcvrp_env import InputError
 
 SETTINGS, CHECKPOINT = "settings.json", "checkpoint.safetensors"
@@ -35,22 +36,36 @@ def save_settings(folder: Path, settings: Settings) -> None:
     storage.write_json(folder / SETTINGS, settings.model_dump(mode="json"))
 
 
+def stored_settings(folder: Path) -> Settings:
+    """As saved. Their `own_parts` are names from a file: never import them."""
+    return Settings.of(storage.read_json(folder / SETTINGS))
+
+
 def resumed_settings(folder: Path, given: Mapping[str, Any]) -> Settings:
     """The run's own settings, with a new budget if one is given. Code must be named again."""
-    if not (folder / CHECKPOINT).is_file():
+    if not (folder / SETTINGS).is_file():
         raise InputError(f"{folder} holds no run to resume")
-    stored = Settings.of(storage.read_json(folder / SETTINGS))
+    stored = stored_settings(folder)
+    kept = stored.model_dump()
     for name, code in stored.own_parts().items():
-        if name not in given:
-            raise InputError(
-                f"this run used your own {name} ({code}). Runs load no code: give it again"
-            )
-    settings = Settings.of(stored.model_dump() | dict(given))
+        if not given.get(name):
+            raise InputError(f"this run used your own {name} ({code}): name it again to go on")
+        del kept[name]
+    if given.get("seconds") or given.get("updates"):
+        del kept["seconds"], kept["updates"]
+    settings = Settings.of(merged(kept, given))
+
     before, after = (each.model_dump(mode="json") for each in (stored, settings))
-    for name in before.keys() - _MAY_CHANGE_ON_RESUME - stored.own_parts().keys():
-        if before[name] != after[name]:
+    for name in before.keys() - _MAY_CHANGE_ON_RESUME:
+        old, new = before[name], after[name]
+        if name in CODE_SETTINGS:  # its file may have moved
+            old, new = (str(code).rpartition(":")[2] for code in (old, new))
+        elif name == "architecture" and not stored.policy:
+            rules = settings.tasks()[0].rules
+            old, new = (each.architecture.suited_to(rules) for each in (stored, settings))
+        if old != new:
             raise InputError(
-                f"this run has {name} = {before[name]!r}, and cannot resume with {after[name]!r}: "
+                f"this run has {name} = {old!r}, and cannot resume with {new!r}: "
                 "start a new one from its weights with --init"
             )
     return settings

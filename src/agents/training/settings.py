@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -34,6 +35,11 @@ _IN_MEMORY = "an object in memory"
 # A user's code: the object itself, "file.py:name" or "package.module:name". It is saved by name.
 Code = Annotated[str | Callable[..., Any], PlainSerializer(name_of, when_used="json")]
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
+
 
 _ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "actor-critic": {"instances": 256, "episodes": 1},
@@ -121,6 +127,8 @@ class Settings(BaseModel):
             raise ValueError(
                 f"{self.instances} instances cannot fill {self.minibatches} minibatches"
             )
+        if self.sizes and "num_customers" in self.env_options:
+            raise ValueError(f"give sizes = {self.sizes} or num_customers, not both")
         return self
 
     def progress(self, updates: int, seconds: float) -> float:
@@ -169,7 +177,7 @@ class Settings(BaseModel):
     def _options_as_json(self, options: dict[str, Any]) -> dict[str, Any]:
         def stored(value: Any) -> Any:
             try:
-                return json.loads(json.dumps(value, default=os.fspath))
+                return json.loads(json.dumps(value, default=_plain))
             except TypeError:
                 return _IN_MEMORY
 

@@ -54,15 +54,16 @@ def train(
     if not resume and not launched_rank():
         run.check_vacant(folder)
     device, tasks = find_device(settings.device), settings.tasks()
-    agent = _first_agent(settings, tasks[0], resume)
-    if settings.init and not settings.policy:
+    restores = resume and (folder / run.CHECKPOINT).exists()  # else it was killed before one
+    agent = _first_agent(settings, tasks[0], restores)
+    if not settings.policy:
         settings = settings.model_copy(update={"architecture": agent.policy.architecture})
 
     arguments = settings.model_dump(mode="json") | {"out": str(folder), "resume": resume}
     helper = [sys.executable, "-c", _HELPER, json.dumps(arguments)]
     with join_team(device, _processes(settings, device), helper) as team:
         updater, position = _updater(agent, tasks, settings, team), run.Position()
-        if resume:
+        if restores:
             state, position = run.load_checkpoint(folder)
             updater.restore(state)
         loop = _Loop(folder, settings, tasks, agent, updater, team, position)
@@ -120,8 +121,9 @@ class _Loop:
                     log.add(row)
                     paused = bool(on_update and on_update(min(progress, 1), row))
                     if due or paused or stops:
-                        run.save_checkpoint(self.folder, self.updater.state(), position)
+                        # The agent first: a kill in between then leaves work to resume.
                         self.agent.save(self.folder)
+                        run.save_checkpoint(self.folder, self.updater.state(), position)
                 paused = team.total(paused or stops)[0] > 0
         if interrupted.is_set():
             raise KeyboardInterrupt
@@ -135,9 +137,9 @@ class _Loop:
         }
 
 
-def _first_agent(settings: Settings, task: Task, resume: bool) -> Agent:
+def _first_agent(settings: Settings, task: Task, restores: bool) -> Agent:
     size = max(task.source.sizes)
-    if settings.init and not resume:
+    if settings.init and not restores:
         policy = load(settings.init, settings.policy).policy
         asked = "architecture" in settings.model_fields_set and not settings.policy
         if asked and settings.architecture.suited_to(task.rules) != policy.architecture:

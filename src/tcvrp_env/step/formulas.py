@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import Elementwise, formula, maximum, minimum, where
 from tcvrp_env.rules import TOLERANCE, UNSERVED_SURCHARGE
 
 Record: TypeAlias = Any
 
-DEPOT = 0
 OBSERVATION_LIMIT = 1e4  # no entry of an observation is larger
 
 # An instance's constants under given rules.
@@ -98,12 +98,6 @@ def lateness_cost(terms: Record, arrival: Elementwise, late: Elementwise) -> Ele
 def spread(routes: Elementwise, stops: Elementwise, squared_stops: Elementwise) -> Elementwise:
     """The standard deviation of customers per route, from their sum and their sum of squares."""
     return maximum(routes * squared_stops - stops * stops, 0.0) ** 0.5 / maximum(routes, 1.0)
-
-
-@formula
-def spare_capacity(terms: Record) -> Elementwise:
-    """What the fleet could carry beyond all demand."""
-    return maximum(terms.vehicles * terms.capacity - terms.total_demand, 0.0)
 
 
 @formula
@@ -212,6 +206,11 @@ def settle(terms: Record, state: Record, ends: Elementwise, unserved_prices: Ele
     """Where the episode `ends`, charge what is due then."""
     all_unused = unused_capacity_cost(terms, terms.vehicles, state.delivered)
     balance = terms.balance_rate * spread(state.routes, state.served, state.squared_stops)
+    # Giving up must not dodge more of the balance term than the surcharges make good.
+    trips = minimum(terms.customers - state.served, terms.vehicles - state.routes)
+    dodged = spread(state.routes + trips, state.served + trips, state.squared_stops + trips)
+    dodged = terms.balance_rate * dodged - UNSERVED_SURCHARGE * terms.scale * trips
+    balance = where(state.invalid, maximum(balance, dodged), balance)
     must_pay = ends & (terms.serve_all | state.invalid)
     state.unused_capacity = where(ends, all_unused, state.unused_capacity)
     state.balance = where(ends, balance, state.balance)

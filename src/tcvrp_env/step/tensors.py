@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from tcvrp_env.geometry import Array
+from tcvrp_env.instance import DEPOT
 from tcvrp_env.step import formulas
-from tcvrp_env.step.formulas import DEPOT, STATE, TERMS, relative
+from tcvrp_env.step.formulas import STATE, TERMS, relative
 from tcvrp_env.step.tables import DEMAND, EARLY, LATE, LATEST, PRICE, SERVICE, Tables
 
 Blocks = tuple[Tensor, Tensor, Tensor]  # as `observation.View`
