@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 METHODS = ("hybrid", "policy", "search", "insertion", "pyvrp", "ortools")
 MAX_WORKERS = 256
-_SHIPPED_FOR = {"tcvrp": "tcvrp", "vrptw": "vrptw", "soft": "soft", "soft-wait": "vrptw"}
 
 
 def solve(
@@ -122,7 +121,7 @@ def prepare(method: str, rules: Rules, agent: "Agent | str | None") -> "Agent | 
 
 
 def shipped_agent(rules: Rules) -> "Agent":
-    return _load_shipped(_SHIPPED_FOR[rules.family])
+    return _load_shipped(rules.family)
 
 
 @functools.cache

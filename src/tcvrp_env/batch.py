@@ -41,12 +41,10 @@ class Batch:
         if len(sizes) != 1:
             raise InputError(f"the instances must be of one size, but have {sizes} customers")
         headers = [
-            (
-                *(each.capacity, each.vehicles, each.speed, each.scale),
-                *(ROUNDINGS.index(each.rounding), each.geographic, each.has_matrix),
-            )
+            (each.capacity, each.vehicles, each.speed, each.scale, ROUNDINGS.index(each.rounding),
+             each.geographic, each.has_matrix)
             for each in instances
-        ]
+        ]  # fmt: skip
         coords = [each.positions if each.coords is None else each.coords for each in instances]
         columns = {
             name: np.stack([getattr(each, name) for each in instances])

@@ -55,11 +55,11 @@ class Generator(ABC):
         coords, demand, early, late, service = columns
         early[:, DEPOT], late[:, DEPOT], service[:, DEPOT] = 0, closing, 0
         return Batch.in_unit_square(
-            *(coords, demand, early, late, service),
+            coords, demand, early, late, service,
             capacity=self.capacity or capacity,
             vehicles=self.num_vehicles or (self.num_customers if vehicles is None else vehicles),
             speed=self.speed,
-        )
+        )  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,11 +158,11 @@ class Broad(Generator):
         tight_fleet = np.ceil(np.maximum(loads, days) * each(1.5, 3) + 2)
         vehicles = np.minimum(np.where(sometimes(0.3), tight_fleet, np.inf), self.num_customers)
         return self._batch(
-            *(coords, demand, early, late, service),
+            coords, demand, early, late, service,
             closing=horizon[:, 0],
             capacity=capacity[:, 0],
             vehicles=vehicles[:, 0],
-        )
+        )  # fmt: skip
 
 
 GENERATORS: dict[str, type[Generator]] = {

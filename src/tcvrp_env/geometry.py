@@ -77,9 +77,8 @@ def embed(distances: Array) -> Array:
     spreads, axes = np.linalg.eigh(-centred[landmarks] / 2)
     spreads, axes = spreads[:-3:-1], axes[:, :-3:-1]
     spreads = np.where(spreads > 1e-12 * spreads[0], spreads, np.inf)  # places on one line
-    positions: Array = -centred @ axes / (2 * np.sqrt(spreads))
+    positions: Array = (centred[0] - centred) @ axes / (2 * np.sqrt(spreads))
     # An axis has no sign of its own; fixing it makes positions independent of the units.
-    positions = positions - positions[0]
     positions *= np.where(positions.sum(axis=0) < 0, -1, 1)
     return positions
 

@@ -215,9 +215,9 @@ def listed_instances(instances: Iterable[Instance]) -> list[Instance]:
 
 _MATRICES = ("distances", "durations")
 _ARGUMENTS = (
-    *("coords", "demand", "early", "late", "service", "capacity", "vehicles", "speed"),
-    *(*_MATRICES, "rounding", "geographic", "clock_times", "ids", "name"),
-)
+    "coords", "demand", "early", "late", "service", "capacity", "vehicles", "speed",
+    *_MATRICES, "rounding", "geographic", "clock_times", "ids", "name",
+)  # fmt: skip
 
 
 def _numbers(name: str, given: ArrayLike) -> Array:

@@ -172,3 +172,16 @@ def test_bad_settings_are_named_in_one_line(tmp_path, tiny, changes, named):
     with pytest.raises(InputError, match=named) as raised:
         agents.train(tmp_path / "run", **(tiny | changes))
     assert "\n" not in str(raised.value) and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("algo", ["ppo", "actor-critic", "reinforce"])
+def test_the_gpus_tensor_step_and_bfloat16_learn_on_a_cpu(tiny, algo):
+    settings = Settings.of(tiny | {"algo": algo, "reward": lambda step: -step.cost})
+    torch.manual_seed(0)
+    policy = AttentionPolicy(settings.architecture.suited_to(Rules.of("tcvrp")))
+    before = policy.embed_nodes.weight.clone()
+    learner = Learner(policy, settings.tasks(), settings, Team(CPU))
+    learner._on_gpu = True
+    metrics = learner.update(0, 0)
+    assert metrics["reward"] == pytest.approx(-metrics["cost"], rel=1e-4)
+    assert not torch.equal(before, policy.embed_nodes.weight)

@@ -51,8 +51,15 @@ def train(
     if out is None and (resume or launched_rank() is not None):
         raise typer.BadParameter("--resume and torchrun need --out, the run's folder")
     flags = {
-        **{"env": env, "seconds": seconds, "updates": updates, "seed": seed, "algo": algo},
-        **{"policy": policy, "reward": reward, "generator": generator, "init": init},
+        "env": env,
+        "seconds": seconds,
+        "updates": updates,
+        "seed": seed,
+        "algo": algo,
+        "policy": policy,
+        "reward": reward,
+        "generator": generator,
+        "init": init,
         "device": device,
         "architecture": {"preset": architecture},
         "env_options": {"num_customers": customers, "instances": instances},

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 
-def against_other_episodes(rewards: Tensor, leader_weight: float) -> Tensor:
+def against_siblings(rewards: Tensor, leader_weight: float) -> Tensor:
     """An episode's return, standardised among those of its instance. It needs no critic."""
     returns = rewards.sum(0)
     spread = returns.std(-1, keepdim=True)

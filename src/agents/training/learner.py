@@ -25,6 +25,7 @@ from tcvrp_env.step.tensors import TensorEpisodes
 
 _T_TEST_INSTANCES, _T_TEST_LEVEL = 512, 0.05
 _VALUE_WEIGHT = 0.5
+_CHECKED_UPDATES = 10  # for noise in the policy, which a last layer of zeros hides at first
 
 
 class Learner:
@@ -70,9 +71,7 @@ class Learner:
         elif settings.algo == "actor-critic":
             advantage, returns = self._criticise(experience, minibatches)
         else:
-            advantage = advantages.against_other_episodes(
-                experience.rewards, settings.leader_weight
-            )
+            advantage = advantages.against_siblings(experience.rewards, settings.leader_weight)
 
         metrics = defaultdict(list)
         order = [
@@ -81,7 +80,7 @@ class Learner:
         for step, index in enumerate(order):
             pace = settings.pace(number * len(order) + step + 1, progress)
             loss, measured = self._loss(minibatches[index], advantage, returns, pace)
-            if number == step == 0:
+            if step == 0 and number < _CHECKED_UPDATES:
                 self._check_ratio_is_one(measured["kl"])
             self._descend(loss, pace)
             for name, value in measured.items():
@@ -104,9 +103,9 @@ class Learner:
         device = self.team.device
         fixed = fixed_tensors(tables, task.pairs or bool(tables.matrices.size), device)
         episodes = (
-            HostEpisodes(tables, copies, device)
-            if device.type == "cpu"
-            else TensorEpisodes(tables, copies, device, torch.float32)
+            TensorEpisodes(tables, copies, device, torch.float32)
+            if self._on_gpu
+            else HostEpisodes(tables, copies, device)
         )
         with self._precision():
             record = choose is not greedy
@@ -172,7 +171,7 @@ class Learner:
     def _check_ratio_is_one(self, divergence: Tensor) -> None:
         if divergence > (1e-3 if self._on_gpu else 1e-6):
             raise PolicyError(
-                "the policy gave other probabilities for the same observations before any update, "
+                "the policy gave other probabilities for the same observations and weights, "
                 "which breaks PPO's ratio: remove dropout, batch normalisation and other noise"
             )
 

@@ -11,10 +11,10 @@ from tcvrp_env.plan import COST_PARTS
 
 METRICS, CURVE = "metrics.csv", "curve.png"
 COLUMNS = (
-    *("update", "seconds", "cost", *COST_PARTS, "reward", "served_share"),
-    *("entropy", "kl", "clip_fraction", "instances_per_second", "steps_per_second"),
-    *("validation_cost", "validation_served_share"),
-)
+    "update", "seconds", "cost", *COST_PARTS, "reward", "served_share",
+    "entropy", "kl", "clip_fraction", "instances_per_second", "steps_per_second",
+    "validation_cost", "validation_served_share",
+)  # fmt: skip
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:

@@ -8,9 +8,9 @@ from tcvrp_env.geometry import Array
 
 INK, MUTED, PROBLEM = "#222222", "#9a9a9a", "#d62020"
 _ROUTE_COLOURS = (  # no red and no grey, which mean something else
-    *("#1f6fb2", "#e68a00", "#2a9d55", "#8e5bb5", "#14a6b8"),
-    *("#8c613c", "#d96bb0", "#9a9c1a", "#33418f", "#0b6b5f"),
-)
+    "#1f6fb2", "#e68a00", "#2a9d55", "#8e5bb5", "#14a6b8",
+    "#8c613c", "#d96bb0", "#9a9c1a", "#33418f", "#0b6b5f",
+)  # fmt: skip
 _LONGEST_LABEL = 18
 
 

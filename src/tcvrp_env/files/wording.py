@@ -9,9 +9,9 @@ from tcvrp_env.plan import Plan
 from tcvrp_env.rules import TOLERANCE
 
 SCHEDULE_COLUMNS = (
-    *("vehicle", "stop", "id", "arrival", "wait", "start", "departure", "load", "lateness"),
-    *("early", "late"),
-)
+    "vehicle", "stop", "id", "arrival", "wait", "start", "departure", "load", "lateness",
+    "early", "late",
+)  # fmt: skip
 
 
 def format_amount(value: float, decimals: int = 3) -> str:

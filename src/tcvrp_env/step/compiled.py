@@ -80,9 +80,9 @@ class Episodes:
         """
         tables, view, rewards = self.tables, View.empty(*self.shape), np.empty(self.shape[0])
         masked = _step(
-            *(tables.terms, tables.nodes, tables.matrices, self.states, self.unserved),
-            *(self.trails, actions, rewards, self._scratch, *view),
-        )
+            tables.terms, tables.nodes, tables.matrices, self.states, self.unserved,
+            self.trails, actions, rewards, self._scratch, *view,
+        )  # fmt: skip
         return view, rewards, masked
 
     def first_masked(self, actions: Array) -> int:

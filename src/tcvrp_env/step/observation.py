@@ -18,13 +18,13 @@ LEG_ROWS = ("distance", "travel_time", "urgency")
 FLAG_ROWS = ("action_mask", "unserved", "here")
 PAIR_KEYS = ("distances", "travel_times")
 VEHICLE = (
-    *("room", "clock", "vehicles_left", "demand_pressure"),
-    *("stops", "routes", "mean_stops", "stops_spread"),
-)
+    "room", "clock", "vehicles_left", "demand_pressure",
+    "stops", "routes", "mean_stops", "stops_spread",
+)  # fmt: skip
 PROBLEM = (
-    *("horizon", "fleet_size", "serve_all", "soft_windows", "wait", "fleet_clock"),
-    *("capacity_penalty", "early_penalty", "late_penalty", "balance_penalty"),
-)
+    "horizon", "fleet_size", "serve_all", "soft_windows", "wait", "fleet_clock",
+    "capacity_penalty", "early_penalty", "late_penalty", "balance_penalty",
+)  # fmt: skip
 FIXED_KEYS = ("coords", *FIXED_ROWS, "problem", *PAIR_KEYS)  # these never change in an episode
 
 

@@ -58,10 +58,10 @@ class Tables:
                     instance.matrices()
                 )
         _load(
-            *(slots, first, batch.headers, batch.coords, batch.positions),
-            *(batch.demand, batch.early, batch.late, batch.service, self._rules_row),
-            *(self.terms, self.nodes, self.matrices, self.fixed, self.problem),
-        )
+            slots, first, batch.headers, batch.coords, batch.positions,
+            batch.demand, batch.early, batch.late, batch.service, self._rules_row,
+            self.terms, self.nodes, self.matrices, self.fixed, self.problem,
+        )  # fmt: skip
 
     def all_legs(self) -> Array:
         """(slots, 2, nodes, nodes): distance and travel time from row to column."""
