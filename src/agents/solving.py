@@ -1,6 +1,7 @@
 """`solve` and `solve_many`: every method behind one call, every plan judged by `evaluate`."""
 
 import functools
+import gc
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -102,15 +103,26 @@ def solve_many(
 
 def prepare(method: str, rules: Rules, agent: "Agent | str | None") -> "Agent | None":
     """Load and compile what `method` needs, which no budget pays for. Returns its agent."""
+    if agent is not None and method not in ("hybrid", "policy"):
+        raise InputError(f'the method {method!r} uses no agent: choose "policy" or "hybrid"')
+    loaded = _agent(agent, rules) if method in ("hybrid", "policy") else None
+    if method != "policy":
+        _load_method(method)
+    return loaded
+
+
+@functools.cache
+def _load_method(method: str) -> None:
     if method in ("hybrid", "search", "insertion"):
         from agents.search import compile_search
 
         compile_search()
-    if method not in ("hybrid", "policy"):
-        if agent is not None:
-            raise InputError(f'the method {method!r} uses no agent: choose "policy" or "hybrid"')
-        _solver(method)
-        return None
+    _solver(method)
+    # Loading makes a full collection due, which can take longer than a short budget.
+    gc.collect()
+
+
+def _agent(agent: "Agent | str | None", rules: Rules) -> "Agent":
     from agents.agent import Agent, load
 
     if agent is None:

@@ -46,7 +46,7 @@ def solve_ortools(
     try:
         from ortools.constraint_solver import pywrapcp, routing_enums_pb2
     except ImportError:
-        raise InputError("OR-Tools is not installed: pip install 'tcvrp[ortools]'") from None
+        raise InputError("OR-Tools is not installed: pip install ortools") from None
     rules = Rules.of(rules)
     params = pywrapcp.DefaultRoutingSearchParameters()
     params.time_limit.FromSeconds(_DAY)  # OR-Tools warns if a model is closed without a limit
