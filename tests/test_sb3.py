@@ -262,8 +262,9 @@ def test_a_maskable_ppo_run_trains_loads_and_resumes_exactly(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("setting", "message"), [({"optimizer": "muon"}, "adam"), ({"sizes": [5, 6]}, "one size")]
+    ("setting", "message"),
+    [({"optimizer": "muon"}, "adam"), ({"sizes": [5, 6], "env_options": {}}, "one size")],
 )
 def test_maskable_ppo_refuses_settings_it_cannot_honour(setting, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        agents.train(tmp_path, updates=1, **TINY_RUN, **setting)
+        agents.train(tmp_path, updates=1, **(TINY_RUN | setting))

@@ -112,5 +112,5 @@ def test_a_missing_or_illegal_answer_is_an_error(answer, message):
 
 def test_without_ortools_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "ortools.constraint_solver", None)
-    with pytest.raises(InputError, match=r"pip install 'tcvrp\[ortools\]'"):
+    with pytest.raises(InputError, match="pip install ortools"):
         solve_ortools(short_fleet_instance(0), "vrptw")
