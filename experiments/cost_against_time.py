@@ -62,6 +62,7 @@ def draw(columns: int = 4) -> None:
             axes.plot(*np.transpose(points), "o-", label=method, color=colours.get(method), ms=4)
         axes.set(title=file.stem, xscale="log", xlabel="seconds", ylabel="gap, %")
         axes.set_yscale("symlog", linthresh=1)
+        axes.set_ylim(-1, 30)
         axes.yaxis.set_major_formatter("{x:g}")
         axes.legend(fontsize=8)
     save_figure(figure, "cost-against-time.png")
