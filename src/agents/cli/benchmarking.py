@@ -39,10 +39,9 @@ def benchmark(
     import agents
     from agents.plugins import load_object
     from agents.solving import shipped_agent
-    from tcvrp_env import InputError, Task
+    from tcvrp_env import Task
 
-    if policy and not agent:
-        raise InputError("--policy names the class of a run: give the run as --agent")
+    options.check_policy_has_agent(policy, agent)
     loaded = agents.load(agent, policy) if agent else None
     keywords: dict[str, Any] = {}
     if agent and loaded and env is None:

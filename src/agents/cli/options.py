@@ -17,6 +17,13 @@ EnvOptions = Annotated[
 ]
 
 
+def check_policy_has_agent(policy: str | None, agent: str | None) -> None:
+    from tcvrp_env import InputError
+
+    if policy is not None and not agent:
+        raise InputError("--policy names the class of an agent: give its folder with --agent")
+
+
 def parse_pairs(pairs: list[str] | None) -> dict[str, Any]:
     """Values are read as TOML, else as text. A dotted name makes a table."""
     values: dict[str, Any] = {}

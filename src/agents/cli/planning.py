@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from agents.cli.options import check_policy_has_agent
+
 if TYPE_CHECKING:
     from tcvrp_env import Instance, Plan, Rules
 
@@ -67,10 +69,8 @@ def solve(
     """Plan routes for an instance. Exits with 1 if the plan is infeasible."""
     flags = _given(locals())
     import agents
-    from tcvrp_env import InputError
 
-    if policy is not None and agent is None:
-        raise InputError("--policy names the class of an agent: give its folder with --agent")
+    check_policy_has_agent(policy, agent)
     chosen_rules, instance = _rules(flags), _instance(flags)
     _check_outputs(flags, instance)
     plan = agents.solve(
