@@ -91,14 +91,14 @@ def decode(
             alike[instance.num_customers, instance.has_matrix].append((index, symmetry))
 
     found = defaultdict(list)
-    for (size, has_matrix), jobs in alike.items():
+    for (size, _), jobs in alike.items():
         copies = decoding.episodes if decoding.sampled else min(decoding.episodes, size)
         per_pass = max(1, min(_CANDIDATES_PER_PASS // (copies * size), _PAIRS_PER_PASS // size**2))
         for first in range(0, len(jobs), per_pass):
             indices, symmetries = zip(*jobs[first : first + per_pass], strict=True)
             tables = Tables.of([focused[index] for index in indices], rules)
             choose = _sampler(seed) if decoding.sampled else rollout.multistart
-            best = _best_episodes(actor, tables, symmetries, copies, choose, pairs or has_matrix)
+            best = _best_episodes(actor, tables, symmetries, copies, choose, pairs)
             for index, episode in zip(indices, best, strict=True):
                 found[index].append(episode)
 
@@ -119,7 +119,7 @@ def _best_episodes(
     """Each instance's best episode: customers missing who must be served, cost, and actions."""
     device = next(actor.parameters(), torch.empty(0)).device
     fixed = rollout.fixed_tensors(tables, pairs, device)
-    fixed["coords"] = torch.stack(list(map(_mirrored, fixed["coords"], symmetries)))
+    fixed["coords"] = mirrored(fixed["coords"], symmetries)
     played = rollout.play(actor, fixed, rollout.HostEpisodes(tables, copies, device), choose)
 
     final = played.final_states.reshape(-1, copies)
@@ -132,9 +132,11 @@ def _best_episodes(
     ]
 
 
-def _mirrored(coords: Tensor, symmetry: int) -> Tensor:
-    signs = coords.new_tensor([-1 if symmetry & 1 else 1, -1 if symmetry & 2 else 1])
-    return (coords.flip(-1) if symmetry & 4 else coords) * signs
+def mirrored(coords: Tensor, symmetries: Sequence[int]) -> Tensor:
+    """(instances, nodes, 2), each instance in its own one of the square's 8 symmetries."""
+    bits = torch.tensor(symmetries, device=coords.device)[:, None, None]
+    signs = torch.where(bits & bits.new_tensor([1, 2]) > 0, -1, 1)
+    return torch.where(bits & 4 > 0, coords.flip(-1), coords) * signs
 
 
 def _sampler(seed: int) -> rollout.Chooser:

@@ -57,7 +57,9 @@ class Rollout:
 
 
 def fixed_tensors(tables: Tables, pairs: bool, device: torch.device) -> Observation:
-    return {key: torch.from_numpy(each).to(device) for key, each in tables.observe(pairs).items()}
+    """With the pair matrices if asked, or if positions alone do not give the legs."""
+    fixed = tables.observe(pairs or bool(tables.matrices.size))
+    return {key: torch.from_numpy(each).to(device) for key, each in fixed.items()}
 
 
 @torch.inference_mode()
@@ -71,24 +73,47 @@ def play(
     reward: Reward | None = None,
 ) -> Rollout:
     """Encode each instance once, and play all its episodes side by side to their ends."""
-    rollout, encoding = Rollout(), actor.encode(fixed)
-    shape = (len(fixed["demand"]), -1)
-    blocks = episodes.start()
-    while not episodes.done.all():
-        view = [block.unflatten(0, shape) for block in blocks]
+    encoding = actor.encode(fixed)
+
+    def act(view: list[Tensor], rollout: Rollout) -> Tensor:
         logits = actor.logits(fixed, changing_entries(*view), encoding)
         if not logits.amax().isfinite():
             raise PolicyError("the policy gave a NaN or infinite logit for a legal action")
         actions = choose(logits, len(rollout.actions))
+        if record:
+            rollout.views.append(view)
+            rollout.log_probs.append(logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0])
+        return actions
+
+    return _run(episodes, len(fixed["demand"]), act, reward)
+
+
+def replay(episodes: HostEpisodes, actions: Tensor) -> Rollout:
+    """Record an episode on each instance that takes these actions, (instances, steps), for sure."""
+
+    def act(view: list[Tensor], rollout: Rollout) -> Tensor:
+        rollout.views.append(view)
+        rollout.log_probs.append(torch.zeros(len(actions), 1, device=actions.device))
+        return actions[:, len(rollout.actions), None].contiguous()
+
+    return _run(episodes, len(actions), act, None)
+
+
+def _run(
+    episodes: HostEpisodes | TensorEpisodes,
+    instances: int,
+    act: Callable[[list[Tensor], Rollout], Tensor],
+    reward: Reward | None,
+) -> Rollout:
+    rollout, blocks = Rollout(), episodes.start()
+    while not episodes.done.all():
+        actions = act([block.unflatten(0, (instances, -1)) for block in blocks], rollout)
         before = episodes.states if reward else None
         blocks, rewards = episodes.step(actions.flatten())
         if reward and before is not None:
             rewards = torch.from_numpy(own_rewards(reward, before, episodes.states))
         rollout.actions.append(actions)
-        rollout.rewards.append(rewards.view(shape).to(actions.device))
-        if record:
-            rollout.views.append(view)
-            rollout.log_probs.append(logits.log_softmax(-1).gather(-1, actions[..., None])[..., 0])
+        rollout.rewards.append(rewards.view_as(actions).to(actions.device))
     rollout.final_states = episodes.states
     return rollout
 

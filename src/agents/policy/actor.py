@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from agents.errors import PolicyError
 from agents.policy.attention import AttentionPolicy
+from agents.policy.decoder.formulas import MASKED
+from agents.policy.decoder.tensors import masked
 from tcvrp_env.step.observation import Observation
-
-MASKED = -1e30  # finite, so that the entropy's 0 · log 0 is 0
 
 
 class Actor(nn.Module):
@@ -29,14 +29,14 @@ class Actor(nn.Module):
 
     def logits(self, fixed: Observation, changing: Observation, encoding: Any) -> Tensor:
         """(instances, states, nodes), with masked actions at MASKED."""
+        if type(self.policy) is AttentionPolicy:  # it keeps the contract, and masks by itself
+            return self.policy(changing, encoding)
         obs, shape = _joined(fixed, changing), changing["action_mask"].shape
         if self.encodes:
             logits = _checked(self.policy(obs, encoding), shape)
         else:
             batch = {key: values.flatten(0, 1) for key, values in obs.items()}
             logits = _checked(self.policy(batch), batch["action_mask"].shape).reshape(shape)
-        if not isinstance(self.policy, AttentionPolicy):
-            logits = logits.float().clamp(min=MASKED / 1e21)  # it may have masked with -inf itself
         return _masked(logits, changing)
 
     def forward(
@@ -57,8 +57,7 @@ def _joined(fixed: Observation, changing: Observation) -> Observation:
 
 
 def _masked(logits: Tensor, changing: Observation) -> Tensor:
-    # Arithmetic is several times as fast on a CPU as `where`.
-    return (1 - changing["action_mask"]).float().mul_(MASKED).add_(logits)
+    return masked(logits.float().clamp(min=MASKED / 1e21), changing)  # it may have used -inf itself
 
 
 def _checked(logits: Any, shape: torch.Size) -> Tensor:

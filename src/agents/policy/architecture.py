@@ -21,6 +21,7 @@ class Architecture(BaseModel):
     # Sizes of demand by which it looks for a last stop that fills the vehicle. Left as None,
     # training takes 10 where unused capacity is charged, and elsewhere none.
     fill_bins: NonNegativeInt | None = None
+    rich_pairs: bool = False  # more features of pairs, which attention also passes on to the nodes
     urgency: bool = True  # the pointer weighs candidates by their urgency
     plain: bool = False  # Kool et al.'s model: no pair bias, candidate features or residual decoder
 
@@ -39,7 +40,8 @@ class Architecture(BaseModel):
 
 PRESETS = {
     "small": Architecture(),
-    "large": Architecture(width=128, layers=6, heads=8, lookahead=4),
+    "medium": Architecture(width=96, layers=5, heads=6, lookahead=3, rich_pairs=True),
+    "large": Architecture(width=128, layers=6, heads=8, lookahead=4, rich_pairs=True),
     "paper": Architecture(
         width=128, layers=3, heads=8, expansion=4, glimpse_heads=8, lookahead=0, plain=True
     ),

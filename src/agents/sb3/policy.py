@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy, Encoding
-from agents.policy.tally import UnservedTally
+from agents.policy.decoder.tally import Tally
 from tcvrp_env.step.observation import FIXED_KEYS, Observation
 
 _MASKED = -1e8  # the logit that sb3-contrib gives a masked action
@@ -127,11 +127,9 @@ class _Heads(nn.Module):
 
 def _replaced(encoding: Any, rows: Tensor, fresh: Any) -> Any:
     """An encoding, or a part of one, with the instances in `rows` taken from `fresh`."""
-    if encoding is None:
-        return None
     if isinstance(encoding, Tensor):
         return encoding.index_put((rows,), fresh)
-    if isinstance(encoding, UnservedTally):
-        return UnservedTally(_replaced(encoding.table, rows, fresh.table))
+    if isinstance(encoding, Tally):
+        return Tally(_replaced(encoding.table, rows, fresh.table))
     parts = [_replaced(old, rows, new) for old, new in zip(encoding, fresh, strict=True)]
     return encoding._make(parts) if hasattr(encoding, "_make") else type(encoding)(parts)

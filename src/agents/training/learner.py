@@ -15,10 +15,10 @@ from agents.rollout import Chooser, HostEpisodes, Rollout, fixed_tensors, greedy
 from agents.training import advantages
 from agents.training.distributed import Team
 from agents.training.experience import Experience, Minibatch
-from agents.training.optimizer import flat_state, make_optimizers, restore_state
+from agents.training.metrics import outcomes
 from agents.training.settings import Settings
+from agents.training.student import Student
 from tcvrp_env import InputError, Task
-from tcvrp_env.plan import COST_PARTS
 from tcvrp_env.step.observation import Observation
 from tcvrp_env.step.tables import Tables
 from tcvrp_env.step.tensors import TensorEpisodes
@@ -28,33 +28,21 @@ _VALUE_WEIGHT = 0.5
 _CHECKED_UPDATES = 10  # for noise in the policy, which a last layer of zeros hides at first
 
 
-class Learner:
-    """The policy, its optimisers, and for REINFORCE its baseline.
-
-    An update's randomness follows from the seed and its number, so resuming needs no saved stream.
-    """
+class Learner(Student):
+    """PPO, with or without a critic, and REINFORCE against a frozen baseline."""
 
     def __init__(
         self, policy: nn.Module, tasks: list[Task], settings: Settings, team: Team
     ) -> None:
-        self.tasks, self.settings, self.team = tasks, settings, team
-        self.actor = Actor(policy).to(team.device).train()
-        self.optimizers = make_optimizers(policy, settings.optimizer, settings.learning_rate)
-        if not self.optimizers:
-            raise PolicyError("the policy has no parameters to train")
+        super().__init__(policy, tasks, settings, team)
         if settings.algo == "actor-critic" and not hasattr(policy, "logits_and_value"):
             raise InputError("actor-critic needs a policy with encode and logits_and_value methods")
-        self._shared_actor = team.share_gradients(self.actor)
         self.baseline = copy.deepcopy(self.actor) if settings.algo == "reinforce" else None
-        self._on_gpu = team.device.type == "cuda"
 
     def update(self, number: int, progress: float) -> dict[str, float]:
         """Do update `number`, from 0, with `progress` of the budget spent. Returns its metrics."""
-        settings = self.settings
-        rng = np.random.default_rng([settings.seed, self.team.rank, number, 1])
-        task = self.tasks[number % len(self.tasks)]
-        share = max(settings.instances // self.team.size, settings.minibatches)
-        tables, customers = self._draw(task, rng, share)
+        settings, task, rng = self.settings, self._task(number), self._rng(number)
+        tables, customers = self._draw(task, rng, self._instance_count(number))
         noise = torch.Generator(self.team.device).manual_seed(int(rng.integers(2**62)))
         choose = sampler(lambda shape: torch.rand(shape, generator=noise, device=noise.device))
         fixed, rollout = self._play(self.actor, task, tables, settings.episodes, choose)
@@ -89,7 +77,7 @@ class Learner:
         if self.baseline is not None and (number + 1) % settings.baseline_every == 0:
             self._challenge_baseline(self.baseline, number)
         means = {name: float(torch.stack(values).mean()) for name, values in metrics.items()}
-        return _outcomes(rollout, tables, customers) | means
+        return outcomes(rollout, customers) | means
 
     def _draw(self, task: Task, rng: np.random.Generator, count: int) -> tuple[Tables, int]:
         """New instances as the policy is shown them, and how many customers they really have."""
@@ -101,7 +89,7 @@ class Learner:
         self, actor: Actor, task: Task, tables: Tables, copies: int, choose: Chooser
     ) -> tuple[Observation, Rollout]:
         device = self.team.device
-        fixed = fixed_tensors(tables, task.pairs or bool(tables.matrices.size), device)
+        fixed = fixed_tensors(tables, task.pairs, device)
         episodes = (
             TensorEpisodes(tables, copies, device, torch.float32)
             if self._on_gpu
@@ -110,9 +98,6 @@ class Learner:
         with self._precision():
             record = choose is not greedy
             return fixed, play(actor, fixed, episodes, choose, record=record, reward=task.reward)
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.team.device.type, torch.bfloat16, enabled=self._on_gpu)
 
     def _greedy_returns(self, actor: Actor, task: Task, tables: Tables) -> np.ndarray:
         _, rollout = self._play(actor, task, tables, 1, greedy)
@@ -157,17 +142,6 @@ class Learner:
         }
         return loss, {name: value.detach() for name, value in measured.items()}
 
-    def _descend(self, loss: Tensor, pace: float) -> None:
-        if not loss.requires_grad:
-            raise PolicyError("the policy's logits do not depend on its parameters")
-        self.actor.zero_grad()
-        loss.backward()
-        if not nn.utils.clip_grad_norm_(self.actor.parameters(), 1.0, foreach=True).isfinite():
-            raise PolicyError("the policy's gradient has a NaN or infinite value")
-        for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = self.settings.learning_rate * pace
-            optimizer.step()
-
     def _check_ratio_is_one(self, divergence: Tensor) -> None:
         if divergence > (1e-3 if self._on_gpu else 1e-6):
             raise PolicyError(
@@ -183,25 +157,6 @@ class Learner:
         if stats.ttest_rel(ours, theirs, alternative="greater").pvalue < _T_TEST_LEVEL:
             baseline.load_state_dict(self.actor.state_dict())
 
-    def state(self) -> dict[str, Tensor]:
-        return flat_state(self._modules(), self.optimizers)
-
-    def restore(self, tensors: dict[str, Tensor]) -> None:
-        restore_state(tensors, self._modules(), self.optimizers)
-
-    def _modules(self) -> nn.Module:
+    def _modules(self) -> nn.ModuleDict:
         baseline = {} if self.baseline is None else {"baseline": self.baseline}
         return nn.ModuleDict({"actor": self.actor, **baseline})
-
-
-def _outcomes(rollout: Rollout, tables: Tables, customers: int) -> dict[str, float]:
-    final = rollout.final_states
-    parts = {name: float(final[name].mean()) for name in COST_PARTS}
-    return {
-        "cost": sum(parts.values()),
-        **parts,
-        "reward": float(torch.stack(rollout.rewards).sum(0).mean()),
-        "served_share": float(final["served"].mean()) / customers,
-        "instances": len(tables.terms),
-        "steps": float((final["served"] + final["routes"]).sum()),
-    }

@@ -6,15 +6,32 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+import torch
+
+from agents.rollout import Rollout
 from tcvrp_env.files.atomic import write_atomically
 from tcvrp_env.plan import COST_PARTS
 
 METRICS, CURVE = "metrics.csv", "curve.png"
 COLUMNS = (
     "update", "seconds", "cost", *COST_PARTS, "reward", "served_share",
-    "entropy", "kl", "clip_fraction", "instances_per_second", "steps_per_second",
+    "entropy", "kl", "clip_fraction", "imitation_loss", "instances_per_second", "steps_per_second",
     "validation_cost", "validation_served_share",
 )  # fmt: skip
+
+
+def outcomes(rollout: Rollout, customers: int) -> dict[str, float]:
+    """What an update's episodes came to, on instances of so many customers."""
+    final = rollout.final_states
+    parts = {name: float(final[name].mean()) for name in COST_PARTS}
+    return {
+        "cost": sum(parts.values()),
+        **parts,
+        "reward": float(torch.stack(rollout.rewards).sum(0).mean()),
+        "served_share": float(final["served"].mean()) / customers,
+        "instances": len(rollout.actions[0]),
+        "steps": float((final["served"] + final["routes"]).sum()),
+    }
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:

@@ -42,6 +42,7 @@ def _plain(value: Any) -> Any:
 
 
 _ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
+    "imitation": {"learning_rate": 4e-3},
     "actor-critic": {"instances": 256, "episodes": 1},
     "reinforce": {"episodes": 1, "minibatches": 1},
     "maskable-ppo": {
@@ -75,7 +76,7 @@ class Settings(BaseModel):
     device: str = "auto"
     processes: PositiveInt | None = None  # local ones; by default one for each core, up to 4
 
-    algo: Literal["ppo", "actor-critic", "reinforce", "maskable-ppo"] = "ppo"
+    algo: Literal["ppo", "imitation", "actor-critic", "reinforce", "maskable-ppo"] = "ppo"
     instances: PositiveInt = 128  # in each update, shared among the processes
     episodes: PositiveInt = 8  # on each instance
     minibatches: PositiveInt = 4
@@ -88,6 +89,8 @@ class Settings(BaseModel):
     leader_weight: PositiveFloat = 4.0  # multiplies the advantage of an instance's best episode
     gae_lambda: Share = 0.95
     baseline_every: PositiveInt = 25  # updates between REINFORCE's t-tests
+    lesson_iterations: PositiveInt = 40  # of imitation's search, for each customer
+    lesson_repeats: PositiveInt = 4  # how often each of its plans is learnt from, on average
 
     validation_instances: PositiveInt = 128
     validations: PositiveInt = 20  # over the budget; each also saves a checkpoint
@@ -127,6 +130,8 @@ class Settings(BaseModel):
             raise ValueError(
                 f"{self.instances} instances cannot fill {self.minibatches} minibatches"
             )
+        if self.algo == "imitation" and self.reward is not None:
+            raise ValueError("imitation learns search's plans, and would ignore your reward")
         if self.sizes and "num_customers" in self.env_options:
             raise ValueError(f"give sizes = {self.sizes} or num_customers, not both")
         return self
