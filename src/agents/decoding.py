@@ -97,7 +97,7 @@ def decode(
         for first in range(0, len(jobs), per_pass):
             indices, symmetries = zip(*jobs[first : first + per_pass], strict=True)
             tables = Tables.of([focused[index] for index in indices], rules)
-            choose = _sampler(seed) if decoding.sampled else rollout.multistart
+            choose = _sampler(seed, copies) if decoding.sampled else rollout.multistart
             best = _best_episodes(actor, tables, symmetries, copies, choose, pairs)
             for index, episode in zip(indices, best, strict=True):
                 found[index].append(episode)
@@ -122,7 +122,9 @@ def _best_episodes(
     fixed["coords"] = mirrored(fixed["coords"], symmetries)
     played = rollout.play(actor, fixed, rollout.HostEpisodes(tables, copies, device), choose)
 
-    final = played.final_states.reshape(-1, copies)
+    final = {
+        name: each.view(-1, copies).cpu().numpy() for name, each in played.final_states.items()
+    }
     missing = (tables.terms["customers"][:, None] - final["served"]) * tables.rules.serve_all
     cost = np.sum([final[name] for name in COST_PARTS], axis=0)
     actions = torch.stack(played.actions, -1).cpu()
@@ -139,7 +141,7 @@ def mirrored(coords: Tensor, symmetries: Sequence[int]) -> Tensor:
     return torch.where(bits & 4 > 0, coords.flip(-1), coords) * signs
 
 
-def _sampler(seed: int) -> rollout.Chooser:
+def _sampler(seed: int, copies: int) -> rollout.Chooser:
     """All instances get the same random numbers, so none depends on its place in a batch."""
     noise = torch.Generator().manual_seed(seed)
-    return rollout.sampler(lambda shape: torch.rand(shape[1], generator=noise))
+    return rollout.sampler(lambda step: torch.rand(copies, generator=noise))

@@ -25,6 +25,11 @@ def formula(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
+def routine(function: Function) -> Function:
+    """Mark a function for kernels that, unlike a `formula`, is not copied into each caller."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=False)(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function on first use, keep the result on disk, and run it without the GIL."""
     return _compiled(function)

@@ -86,7 +86,7 @@ def test_units_and_the_clocks_origin_change_no_observation():
 def test_compiled_and_tensor_steps_agree(seed):
     rng = np.random.default_rng(seed)
     tables = Tables.of([random_instance(rng, 7) for _ in range(8)], random_rules(rng))
-    compiled, tensors = Episodes(tables, copies=3), TensorEpisodes(tables, copies=3)
+    compiled, tensors = Episodes(tables, copies=3), TensorEpisodes.of(tables, copies=3)
     view, blocks = compiled.start(), tensors.start()
     for _ in range(15):
         for expected, block in zip(view, blocks, strict=True):

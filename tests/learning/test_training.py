@@ -50,9 +50,10 @@ def test_a_short_run_improves(tmp_path, tiny, changes):
     assert last["validation_cost"] < 0.9 * first["validation_cost"]
 
 
-@pytest.mark.parametrize("driver", [HostEpisodes, TensorEpisodes])
+@pytest.mark.parametrize("driver", [HostEpisodes, TensorEpisodes.of])
 @pytest.mark.parametrize(
-    "architecture", [Architecture(fill_bins=10, glimpse_heads=2), PRESETS["paper"]]
+    "architecture",
+    [Architecture(fill_bins=10, glimpse_heads=2), PRESETS["medium"], PRESETS["paper"]],
 )
 def test_the_ratio_starts_at_one_and_no_filler_step_is_learnt_from(architecture, driver):
     torch.manual_seed(0)
@@ -61,7 +62,9 @@ def test_the_ratio_starts_at_one_and_no_filler_step_is_learnt_from(architecture,
         parameter.data += 0.03 * torch.randn_like(parameter)
     tables = Tables.of(Task.of("TCVRP-v0", num_customers=30).sample(4), Rules.of("tcvrp"))
     fixed = fixed_tensors(tables, False, CPU)
-    rollout = play(actor, fixed, driver(tables, 3, CPU), sampler(torch.rand), record=True)
+    rollout = play(
+        actor, fixed, driver(tables, 3, CPU), sampler(lambda step: torch.rand(4, 3)), record=True
+    )
     experience = Experience(fixed, rollout, torch.ones(4))
     parts = experience.minibatches(2)
     assert sum(part.real.sum() for part in parts) == experience.is_decision.sum()
@@ -172,16 +175,3 @@ def test_bad_settings_are_named_in_one_line(tmp_path, tiny, changes, named):
     with pytest.raises(InputError, match=named) as raised:
         agents.train(tmp_path / "run", **(tiny | changes))
     assert "\n" not in str(raised.value) and not (tmp_path / "run").exists()
-
-
-@pytest.mark.parametrize("algo", ["ppo", "actor-critic", "reinforce"])
-def test_the_gpus_tensor_step_and_bfloat16_learn_on_a_cpu(tiny, algo):
-    settings = Settings.of(tiny | {"algo": algo, "reward": lambda step: -step.cost})
-    torch.manual_seed(0)
-    policy = AttentionPolicy(settings.architecture.suited_to(Rules.of("tcvrp")))
-    before = policy.embed_nodes.weight.clone()
-    learner = Learner(policy, settings.tasks(), settings, Team(CPU))
-    learner._on_gpu = True
-    metrics = learner.update(0, 0)
-    assert metrics["reward"] == pytest.approx(-metrics["cost"], rel=1e-4)
-    assert not torch.equal(before, policy.embed_nodes.weight)

@@ -79,7 +79,8 @@ def pair_features(obs: Observation, units: Units, rich: bool) -> Tensor:
     features = [distance, log_length(distance) / 2]
     features += [least_wait, least_lateness, least_wait.mT, least_lateness.mT]
     if rich:
-        gap, slack = log_length(distance + 0.3 * least_wait + 3 * least_lateness) / 2, slack.clamp(-0.3, 1)
+        gap = log_length(distance + 0.3 * least_wait + 3 * least_lateness) / 2
+        slack = slack.clamp(-0.3, 1)
         features += [gap, gap.mT, slack, slack.mT]
     return torch.stack(features, 1)
 

@@ -12,9 +12,9 @@ from agents.search.routes import (
     reschedule,
     window_cost,
 )
-from agents.search.state import CURRENT, NONE, State, routine
+from agents.search.state import CURRENT, NONE, State
 from tcvrp_env.geometry import Array
-from tcvrp_env.jit import formula
+from tcvrp_env.jit import formula, routine
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import Record
 

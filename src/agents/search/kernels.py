@@ -18,10 +18,10 @@ from agents.search.routes import (
     write_best_tour,
 )
 from agents.search.ruin import ruin
-from agents.search.state import ACCEPTED, BEST, CURRENT, NONE, RUINS, State, routine
+from agents.search.state import ACCEPTED, BEST, CURRENT, NONE, RUINS, State
 from tcvrp_env.geometry import Array
 from tcvrp_env.instance import DEPOT
-from tcvrp_env.jit import formula, lean_kernel
+from tcvrp_env.jit import formula, lean_kernel, routine
 from tcvrp_env.step.formulas import Record
 
 _NEGLIGIBLE = 1e-9  # times the scale: smaller changes of cost are rounding

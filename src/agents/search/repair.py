@@ -6,9 +6,9 @@ from agents.search.chance import below, uniform
 from agents.search.insertion import insert_customer
 from agents.search.legs import leg
 from agents.search.routes import first_route, head_of, place_after, reschedule
-from agents.search.state import CURRENT, State, routine
+from agents.search.state import CURRENT, State
 from tcvrp_env.instance import DEPOT
-from tcvrp_env.jit import formula
+from tcvrp_env.jit import formula, routine
 
 _BLINK = 0.02  # the chance of overlooking a place
 _MOST_SCANNED = 150  # customers served; beyond, only nearby places are tried

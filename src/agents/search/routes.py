@@ -1,10 +1,10 @@
 """Changing routes, and keeping their schedules and the totals up to date."""
 
 from agents.search.legs import leg
-from agents.search.state import CURRENT, NONE, State, routine
+from agents.search.state import CURRENT, NONE, State
 from tcvrp_env.geometry import Array
 from tcvrp_env.instance import DEPOT
-from tcvrp_env.jit import formula
+from tcvrp_env.jit import formula, routine
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import Record
 

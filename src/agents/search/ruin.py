@@ -11,9 +11,8 @@ from agents.search.state import (
     RELATED,
     TURNED_STRINGS,
     State,
-    routine,
 )
-from tcvrp_env.jit import formula
+from tcvrp_env.jit import formula, routine
 from tcvrp_env.step.formulas import fits
 
 _MEAN_REMOVED = 10.0

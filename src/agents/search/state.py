@@ -6,15 +6,13 @@ depot, and a route goes by the row of its tail. Under the fleet clock each tail 
 next head. Times count from the depot's opening.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from tcvrp_env import Instance, Rules
 from tcvrp_env.geometry import Array
 from tcvrp_env.instance import DEPOT
-from tcvrp_env.jit import Function
 from tcvrp_env.step import tables
 from tcvrp_env.step.formulas import Record, fits, tolerant
 
@@ -136,11 +134,6 @@ class State(NamedTuple):
             absences=np.zeros(places, np.int64),
             best_tour=np.zeros(customers + vehicles, np.uint32),
         )
-
-
-def routine(function: Function) -> Function:
-    """Mark a function for kernels that, unlike a `formula`, is not copied into each caller."""
-    return cast(Function, register_jitable(error_model="numpy", forceinline=False)(function))
 
 
 def _nodes(columns: Array, vehicles: int, rules: Rules) -> Array:

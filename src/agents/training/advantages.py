@@ -16,8 +16,8 @@ def against_siblings(rewards: Tensor, leader_weight: float) -> Tensor:
 
 
 def against_baseline(rewards: Tensor, baseline_returns: Tensor) -> Tensor:
-    """An episode's return less that of a baseline on its instance, (instances, 1)."""
-    advantages = rewards.sum(0) - baseline_returns
+    """An episode's return less that of a baseline on its instance, (instances,)."""
+    advantages = rewards.sum(0) - baseline_returns[:, None]
     return (advantages / (advantages.square().mean().sqrt() + 1e-8)).expand_as(rewards)
 
 

@@ -40,21 +40,26 @@ class Experience:
         self.rewards = (torch.stack(rollout.rewards) / reward_unit[:, None]).float()
         self.is_decision = self.blocks[1][..., MASK, :].sum(-1, dtype=torch.int16) > 1
 
-    def minibatches(self, count: int) -> list[Minibatch]:
+    def minibatches(self, count: int, trim: bool = True) -> list[Minibatch]:
+        """With `trim`, each is as short as it can be, which the host must ask the device."""
         rows = torch.arange(self.actions.numel(), device=self.actions.device)
         rows = rows.view_as(self.actions).transpose(0, 1).flatten(1)
-        real, order = self.is_decision.flatten()[rows].sort(dim=1, descending=True, stable=True)
-        rows, lengths = rows.gather(1, order), real.sum(1)
+        real = self.is_decision.flatten()[rows]
+        if not trim:
+            parts = torch.arange(len(rows), device=rows.device).tensor_split(count)
+            return [self._minibatch(part, rows[part], real[part]) for part in parts]
+
+        real, order = real.sort(dim=1, descending=True, stable=True)
+        rows, lengths, minibatches = rows.gather(1, order), real.sum(1), []
         # Instances of like length go together, so that little of a minibatch is padding.
-        parts = lengths.argsort(stable=True).tensor_split(count)
-        return [
-            self._minibatch(part, rows[part], real[part], int(lengths[part].max()))
-            for part in parts
-        ]
+        for part in lengths.argsort(stable=True).tensor_split(count):
+            length = max(int(lengths[part].max()), 1)
+            minibatches.append(self._minibatch(part, rows[part, :length], real[part, :length]))
+        # Nor must the longest always have the last word.
+        first = int(lengths.sum()) % count
+        return minibatches[first:] + minibatches[:first]
 
-    def _minibatch(self, instances: Tensor, rows: Tensor, real: Tensor, length: int) -> Minibatch:
-        rows, real = rows[:, : max(length, 1)], real[:, : max(length, 1)]
-
+    def _minibatch(self, instances: Tensor, rows: Tensor, real: Tensor) -> Minibatch:
         def picked(per_step: Tensor) -> Tensor:
             return per_step.flatten(0, 2).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 

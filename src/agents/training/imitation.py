@@ -85,13 +85,13 @@ class Imitator(Student):
         actions = torch.from_numpy(np.stack([lesson.actions(rng) for lesson in lessons]))
         rollout = replay(HostEpisodes(tables, 1, device), actions.to(device))
 
-        losses, experience = [], Experience(fixed, rollout, torch.ones(len(lessons), device=device))
-        parts = experience.minibatches(settings.minibatches)
-        for step, index in enumerate(rng.permutation(len(parts))):
-            losses.append(loss := self._loss(parts[index]))
-            self._descend(loss, settings.pace(number * len(parts) + step + 1, progress))
-        metrics = outcomes(rollout, max(task.source.sizes))
-        return metrics | {"imitation_loss": torch.stack(losses).mean().item()}
+        experience = Experience(fixed, rollout, torch.ones(len(lessons), device=device))
+        parts, steps = experience.minibatches(settings.minibatches), []
+        paces = self._paces(number, progress).to(device)
+        for part, pace in zip(parts * settings.epochs, paces, strict=True):
+            loss = self._loss(part)
+            steps.append({"imitation_loss": loss.detach()} | self._descend(loss, pace))
+        return self._checked(outcomes(rollout, max(task.source.sizes)) | self._means(steps))
 
     def _loss(self, part: Minibatch) -> Tensor:
         with self._precision():

@@ -1,7 +1,6 @@
 """One update: play episodes on new instances, then improve the policy on them."""
 
 import copy
-from collections import defaultdict
 
 import numpy as np
 import torch
@@ -11,15 +10,16 @@ from torch import Tensor, nn
 from agents.errors import PolicyError
 from agents.focus import focus_batch
 from agents.policy.actor import Actor
-from agents.rollout import Chooser, HostEpisodes, Rollout, fixed_tensors, greedy, play, sampler
+from agents.rollout import HostEpisodes, fixed_tensors, greedy, play, sampler
 from agents.training import advantages
 from agents.training.distributed import Team
 from agents.training.experience import Experience, Minibatch
+from agents.training.graphs import Tensors
 from agents.training.metrics import outcomes
 from agents.training.settings import Settings
 from agents.training.student import Student
 from tcvrp_env import InputError, Task
-from tcvrp_env.step.observation import Observation
+from tcvrp_env.step.observation import FIXED_KEYS
 from tcvrp_env.step.tables import Tables
 from tcvrp_env.step.tensors import TensorEpisodes
 
@@ -31,6 +31,8 @@ _CHECKED_UPDATES = 10  # for noise in the policy, which a last layer of zeros hi
 class Learner(Student):
     """PPO, with or without a critic, and REINFORCE against a frozen baseline."""
 
+    static_shapes = False  # episodes are played to the longest possible, and nothing is trimmed
+
     def __init__(
         self, policy: nn.Module, tasks: list[Task], settings: Settings, team: Team
     ) -> None:
@@ -41,67 +43,84 @@ class Learner(Student):
 
     def update(self, number: int, progress: float) -> dict[str, float]:
         """Do update `number`, from 0, with `progress` of the budget spent. Returns its metrics."""
-        settings, task, rng = self.settings, self._task(number), self._rng(number)
-        tables, customers = self._draw(task, rng, self._instance_count(number))
-        noise = torch.Generator(self.team.device).manual_seed(int(rng.integers(2**62)))
-        choose = sampler(lambda shape: torch.rand(shape, generator=noise, device=noise.device))
-        fixed, rollout = self._play(self.actor, task, tables, settings.episodes, choose)
-
-        # Rewards are brought to a size that a value head can learn, whatever the instance's units.
-        unit = torch.from_numpy(tables.terms["scale"] * tables.terms["customers"] / 10)
-        experience = Experience(fixed, rollout, unit.to(self.team.device))
-        minibatches = experience.minibatches(settings.minibatches)
-        returns = None
-        if self.baseline is not None:
-            expected = self._greedy_returns(self.baseline, task, tables) / unit.numpy()
-            baseline = torch.from_numpy(expected[:, None]).to(experience.rewards)
-            advantage = advantages.against_baseline(experience.rewards, baseline)
-        elif settings.algo == "actor-critic":
-            advantage, returns = self._criticise(experience, minibatches)
-        else:
-            advantage = advantages.against_siblings(experience.rewards, settings.leader_weight)
-
-        metrics = defaultdict(list)
-        order = [
-            index for _ in range(settings.epochs) for index in rng.permutation(len(minibatches))
-        ]
-        for step, index in enumerate(order):
-            pace = settings.pace(number * len(order) + step + 1, progress)
-            loss, measured = self._loss(minibatches[index], advantage, returns, pace)
-            if step == 0 and number < _CHECKED_UPDATES:
-                self._check_ratio_is_one(measured["kl"])
-            self._descend(loss, pace)
-            for name, value in measured.items():
-                metrics[name].append(value)
-
-        if self.baseline is not None and (number + 1) % settings.baseline_every == 0:
+        metrics = self._checked(self._play_and_improve(number, progress))
+        divergence = metrics.pop("first_kl")
+        if number < _CHECKED_UPDATES and divergence > (1e-3 if self._on_gpu else 1e-6):
+            raise PolicyError(
+                "the policy gave other probabilities for the same observations and weights, "
+                "which breaks PPO's ratio: remove dropout, batch normalisation and other noise"
+            )
+        if self.baseline is not None and (number + 1) % self.settings.baseline_every == 0:
             self._challenge_baseline(self.baseline, number)
-        means = {name: float(torch.stack(values).mean()) for name, values in metrics.items()}
-        return outcomes(rollout, customers) | means
+        return metrics
 
-    def _draw(self, task: Task, rng: np.random.Generator, count: int) -> tuple[Tables, int]:
+    def _play_and_improve(self, number: int, progress: float) -> Tensors:
+        tables, inputs = self._draw(number)
+        if self.baseline is not None:
+            inputs["baseline"] = self._greedy_returns(self.baseline, tables) / inputs["unit"]
+        inputs["paces"] = self._paces(number, progress)
+        inputs = {name: each.to(self.team.device) for name, each in inputs.items()}
+        return self._improve(inputs, self._episodes(tables, self.settings.episodes))
+
+    def _draw(self, number: int) -> tuple[Tables, Tensors]:
+        """An update's instances, and on the host all else that chance decides in it."""
+        task, rng, count = self._task(number), self._rng(number), self._instance_count(number)
+        tables, customers = self._new_tables(task, rng, count)
+        terms = tables.terms
+        shown = int(terms["customers"][0])
+        most_steps = shown + min(int(terms["vehicles"].max()), shown)
+        noise = rng.random((most_steps, count, self.settings.episodes), np.float32)
+        return tables, fixed_tensors(tables, task.pairs, torch.device("cpu")) | {
+            "noise": torch.from_numpy(noise),
+            "customer_count": torch.tensor(customers),
+            # Rewards are brought to a size that a value head can learn, whatever the units.
+            "unit": torch.from_numpy(terms["scale"] * terms["customers"] / 10),
+        }
+
+    def _new_tables(self, task: Task, rng: np.random.Generator, count: int) -> tuple[Tables, int]:
         """New instances as the policy is shown them, and how many customers they really have."""
         batch = task.source.draw(rng, count)
         shown = focus_batch(batch, task.rules, self.actor.policy)
         return Tables.of(shown, task.rules), batch.num_customers
 
-    def _play(
-        self, actor: Actor, task: Task, tables: Tables, copies: int, choose: Chooser
-    ) -> tuple[Observation, Rollout]:
-        device = self.team.device
-        fixed = fixed_tensors(tables, task.pairs, device)
-        episodes = (
-            TensorEpisodes(tables, copies, device, torch.float32)
-            if self._on_gpu
-            else HostEpisodes(tables, copies, device)
-        )
-        with self._precision():
-            record = choose is not greedy
-            return fixed, play(actor, fixed, episodes, choose, record=record, reward=task.reward)
+    def _episodes(self, tables: Tables, copies: int) -> HostEpisodes | TensorEpisodes:
+        if self._on_gpu:
+            return TensorEpisodes.of(tables, copies, self.team.device, torch.float32)
+        return HostEpisodes(tables, copies, self.team.device)
 
-    def _greedy_returns(self, actor: Actor, task: Task, tables: Tables) -> np.ndarray:
-        _, rollout = self._play(actor, task, tables, 1, greedy)
-        return torch.stack(rollout.rewards).sum(0)[:, 0].cpu().numpy()
+    def _improve(self, inputs: Tensors, episodes: HostEpisodes | TensorEpisodes) -> Tensors:
+        """An update's work on the device. With `static_shapes` it never waits for a value."""
+        settings, noise = self.settings, inputs["noise"]
+        fixed = {key: inputs[key] for key in FIXED_KEYS if key in inputs}
+        with self._precision():
+            rollout = play(
+                self.actor, fixed, episodes, sampler(lambda step: noise[step]), record=True,
+                reward=self.tasks[0].reward, steps=len(noise) if self.static_shapes else None,
+            )  # fmt: skip
+        experience = Experience(fixed, rollout, inputs["unit"])
+        minibatches = experience.minibatches(settings.minibatches, trim=not self.static_shapes)
+        returns = None
+        if settings.algo == "reinforce":
+            advantage = advantages.against_baseline(experience.rewards, inputs["baseline"].float())
+        elif settings.algo == "actor-critic":
+            advantage, returns = self._criticise(experience, minibatches)
+        else:
+            advantage = advantages.against_siblings(experience.rewards, settings.leader_weight)
+
+        steps = []
+        for part, pace in zip(minibatches * settings.epochs, inputs["paces"], strict=True):
+            loss, measured = self._loss(part, advantage, returns, pace)
+            steps.append(measured | self._descend(loss, pace))
+        played = outcomes(rollout, inputs["customer_count"])
+        return played | self._means(steps) | {"first_kl": steps[0]["kl"]}
+
+    def _greedy_returns(self, actor: Actor, tables: Tables) -> Tensor:
+        """(instances,), on the host."""
+        task = self.tasks[0]
+        fixed = fixed_tensors(tables, task.pairs, self.team.device)
+        with self._precision():
+            rollout = play(actor, fixed, self._episodes(tables, 1), greedy, reward=task.reward)
+        return torch.stack(rollout.rewards).sum(0)[:, 0].cpu()
 
     @torch.no_grad()
     def _criticise(self, experience: Experience, parts: list[Minibatch]) -> tuple[Tensor, Tensor]:
@@ -115,8 +134,8 @@ class Learner(Student):
         return standardised.nan_to_num(), raw + values
 
     def _loss(
-        self, part: Minibatch, advantage: Tensor, returns: Tensor | None, pace: float
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+        self, part: Minibatch, advantage: Tensor, returns: Tensor | None, pace: Tensor
+    ) -> tuple[Tensor, Tensors]:
         """PPO's clipped objective. On an update's first step it has REINFORCE's gradient."""
         settings, weights = self.settings, part.real / part.real.sum().clamp(min=1)
 
@@ -142,18 +161,11 @@ class Learner(Student):
         }
         return loss, {name: value.detach() for name, value in measured.items()}
 
-    def _check_ratio_is_one(self, divergence: Tensor) -> None:
-        if divergence > (1e-3 if self._on_gpu else 1e-6):
-            raise PolicyError(
-                "the policy gave other probabilities for the same observations and weights, "
-                "which breaks PPO's ratio: remove dropout, batch normalisation and other noise"
-            )
-
     def _challenge_baseline(self, baseline: Actor, number: int) -> None:
         """Replace the baseline if a paired t-test on new instances finds the policy better."""
         task, rng = self.tasks[0], np.random.default_rng([self.settings.seed, 0, number, 2])
-        tables, _ = self._draw(task, rng, _T_TEST_INSTANCES)
-        ours, theirs = (self._greedy_returns(each, task, tables) for each in (self.actor, baseline))
+        tables, _ = self._new_tables(task, rng, _T_TEST_INSTANCES)
+        ours, theirs = (self._greedy_returns(each, tables) for each in (self.actor, baseline))
         if stats.ttest_rel(ours, theirs, alternative="greater").pvalue < _T_TEST_LEVEL:
             baseline.load_state_dict(self.actor.state_dict())
 

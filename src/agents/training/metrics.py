@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Self
 
 import torch
+from torch import Tensor
 
 from agents.rollout import Rollout
 from tcvrp_env.files.atomic import write_atomically
@@ -15,22 +16,21 @@ from tcvrp_env.plan import COST_PARTS
 METRICS, CURVE = "metrics.csv", "curve.png"
 COLUMNS = (
     "update", "seconds", "cost", *COST_PARTS, "reward", "served_share",
-    "entropy", "kl", "clip_fraction", "imitation_loss", "instances_per_second", "steps_per_second",
-    "validation_cost", "validation_served_share",
+    "entropy", "kl", "clip_fraction", "imitation_loss", "gradient_norm",
+    "instances_per_second", "steps_per_second", "validation_cost", "validation_served_share",
 )  # fmt: skip
 
 
-def outcomes(rollout: Rollout, customers: int) -> dict[str, float]:
+def outcomes(rollout: Rollout, customers: int | Tensor) -> dict[str, Tensor]:
     """What an update's episodes came to, on instances of so many customers."""
     final = rollout.final_states
-    parts = {name: float(final[name].mean()) for name in COST_PARTS}
-    return {
-        "cost": sum(parts.values()),
-        **parts,
-        "reward": float(torch.stack(rollout.rewards).sum(0).mean()),
-        "served_share": float(final["served"].mean()) / customers,
-        "instances": len(rollout.actions[0]),
-        "steps": float((final["served"] + final["routes"]).sum()),
+    parts = {name: final[name].mean() for name in COST_PARTS}
+    return parts | {
+        "cost": torch.stack([*parts.values()]).sum(),
+        "reward": torch.stack(rollout.rewards).sum(0).mean(),
+        "served_share": final["served"].mean() / customers,
+        "instances": final["served"].new_full((), len(rollout.actions[0])),
+        "steps": (final["served"] + final["routes"]).sum(),
     }
 
 

@@ -30,9 +30,10 @@ class Muon(torch.optim.Optimizer):
                 alike[wide[0].shape].append(wide)
         for shape, pairs in alike.items():
             directions = _orthogonalised(torch.stack([ahead for _, ahead in pairs]))
+            # This factor gives steps of Adam's size, so that one rate serves both.
+            directions *= group["lr"] * 0.2 * max(shape) ** 0.5
             for (matrix, _), direction in zip(pairs, directions, strict=True):
-                # This factor gives steps of Adam's size, so that one rate serves both.
-                matrix.sub_(direction, alpha=group["lr"] * 0.2 * max(shape) ** 0.5)
+                matrix.sub_(direction)
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

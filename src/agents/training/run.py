@@ -14,7 +14,7 @@ from agents.training.settings import CODE_SETTINGS, Settings
 from tcvrp_env import InputError
 
 SETTINGS, CHECKPOINT = "settings.json", "checkpoint.safetensors"
-_MAY_CHANGE_ON_RESUME = {"seconds", "updates", "device", "processes", "validations"}
+_MAY_CHANGE_ON_RESUME = {"seconds", "updates", "device", "compile", "processes", "validations"}
 
 
 @dataclass

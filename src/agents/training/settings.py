@@ -74,6 +74,7 @@ class Settings(BaseModel):
     updates: PositiveInt | None = None
     seed: NonNegativeInt = 0
     device: str = "auto"
+    compile: bool = True  # on a GPU, with torch.compile and CUDA graphs
     processes: PositiveInt | None = None  # local ones; by default one for each core, up to 4
 
     algo: Literal["ppo", "imitation", "actor-critic", "reinforce", "maskable-ppo"] = "ppo"

@@ -1,5 +1,9 @@
 """What learning by reward and by imitation share: the policy, its optimisers, a step downhill."""
 
+import math
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,6 +11,7 @@ from torch import Tensor, nn
 from agents.errors import PolicyError
 from agents.policy.actor import Actor
 from agents.training.distributed import Team
+from agents.training.graphs import Tensors
 from agents.training.optimizer import flat_state, make_optimizers, restore_state
 from agents.training.settings import Settings
 from tcvrp_env import Task
@@ -23,7 +28,7 @@ class Student:
         self.optimizers = make_optimizers(policy, settings.optimizer, settings.learning_rate)
         if not self.optimizers:
             raise PolicyError("the policy has no parameters to train")
-        self._shared_actor = team.share_gradients(self.actor)
+        self._shared_actor: Callable[..., Any] = team.share_gradients(self.actor)
         self._on_gpu = team.device.type == "cuda"
 
     def state(self) -> dict[str, Tensor]:
@@ -48,16 +53,40 @@ class Student:
     def _rng(self, number: int, stream: int = 1) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, self.team.rank, number, stream])
 
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.team.device.type, torch.bfloat16, enabled=self._on_gpu)
+    def _paces(self, number: int, progress: float) -> Tensor:
+        """The learning rate's factor for each of an update's optimiser steps."""
+        steps = self.settings.epochs * self.settings.minibatches
+        first = number * steps + 1
+        return torch.tensor([self.settings.pace(first + step, progress) for step in range(steps)])
 
-    def _descend(self, loss: Tensor, pace: float) -> None:
+    def _precision(self) -> torch.autocast:
+        # A cast that is cached would outlive a CUDA graph's recording.
+        return torch.autocast(
+            self.team.device.type, torch.bfloat16, enabled=self._on_gpu, cache_enabled=False
+        )
+
+    def _descend(self, loss: Tensor, pace: Tensor) -> Tensors:
         if not loss.requires_grad:
             raise PolicyError("the policy's logits do not depend on its parameters")
         self.actor.zero_grad()
         loss.backward()
-        if not nn.utils.clip_grad_norm_(self.actor.parameters(), 1.0, foreach=True).isfinite():
-            raise PolicyError("the policy's gradient has a NaN or infinite value")
+        norm = nn.utils.clip_grad_norm_(self.actor.parameters(), 1.0, foreach=True)
+        is_recorded = pace.is_cuda and torch.cuda.is_current_stream_capturing()
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = self.settings.learning_rate * pace
+            rate = self.settings.learning_rate * pace
+            optimizer.param_groups[0].update(lr=rate, capturable=is_recorded)
             optimizer.step()
+        return {"gradient_norm": norm}
+
+    @staticmethod
+    def _means(steps: list[Tensors]) -> Tensors:
+        return {name: torch.stack([step[name] for step in steps]).mean() for name in steps[0]}
+
+    @staticmethod
+    def _checked(metrics: Tensors) -> dict[str, float]:
+        """As numbers. This is where the host waits for the device."""
+        values = torch.stack([value.double() for value in metrics.values()]).tolist()
+        numbers = dict(zip(metrics, values, strict=True))
+        if not math.isfinite(numbers["gradient_norm"]):
+            raise PolicyError("the policy's gradient has a NaN or infinite value")
+        return numbers

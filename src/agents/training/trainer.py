@@ -18,6 +18,7 @@ from torch import Tensor
 from agents.agent import Agent, build_policy, load
 from agents.training import run
 from agents.training.distributed import Team, find_device, join_team, launched_rank
+from agents.training.graphed_learner import GraphedLearner
 from agents.training.imitation import Imitator
 from agents.training.learner import Learner
 from agents.training.metrics import MetricsLog
@@ -156,6 +157,8 @@ def _first_agent(settings: Settings, task: Task, restores: bool) -> Agent:
 def _updater(agent: Agent, tasks: list[Task], settings: Settings, team: Team) -> Updater:
     if settings.algo == "imitation":
         return Imitator(agent.policy, tasks, settings, team)
+    if GraphedLearner.suits(agent.policy, settings, team):
+        return GraphedLearner(agent.policy, tasks, settings, team)
     if settings.algo != "maskable-ppo":
         return Learner(agent.policy, tasks, settings, team)
     from agents.sb3.learner import MaskablePPOLearner

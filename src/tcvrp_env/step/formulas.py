@@ -66,6 +66,7 @@ STATE = np.dtype(
     ],
     align=True,
 )
+TERMS_FIELDS, STATE_FIELDS = TERMS.names or (), STATE.names or ()
 
 
 @formula

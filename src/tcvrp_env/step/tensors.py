@@ -1,22 +1,38 @@
 """The step on torch tensors, on any device: the formulas, broadcast. Needs torch."""
 
-from types import SimpleNamespace
+from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from tcvrp_env.geometry import Array
 from tcvrp_env.instance import DEPOT
 from tcvrp_env.step import formulas
-from tcvrp_env.step.formulas import STATE, TERMS, relative
+from tcvrp_env.step.formulas import STATE, STATE_FIELDS, TERMS_FIELDS, Record, relative
 from tcvrp_env.step.tables import DEMAND, EARLY, LATE, LATEST, PRICE, SERVICE, Tables
 
 Blocks = tuple[Tensor, Tensor, Tensor]  # as `observation.View`
 
 
+class _Fields:
+    """A record of tensors. torch.compile cannot follow changes to a SimpleNamespace."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, tensor in tensors.items():
+            setattr(self, name, tensor)
+
+
+def table_tensors(tables: Tables, dtype: torch.dtype = torch.float64) -> dict[str, Tensor]:
+    """On the host, all that the step needs of `tables`, with real numbers in `dtype`."""
+    arrays = {name: tables.terms[name].copy() for name in TERMS_FIELDS}
+    arrays |= {"nodes": tables.nodes.copy(), "legs": tables.all_legs()}
+    return {
+        name: torch.as_tensor(values, dtype=dtype if values.dtype.kind == "f" else None)
+        for name, values in arrays.items()
+    }
+
+
 class TensorEpisodes:
-    """`copies` episodes on each instance of `tables`, as `compiled.Episodes` plays them.
+    """`copies` episodes on each instance of `table_tensors`, as `compiled.Episodes` plays them.
 
     Inside, a state's fields are (instances, copies, 1), so that they broadcast over the nodes.
     No step reads a value back from the device.
@@ -24,27 +40,29 @@ class TensorEpisodes:
 
     _legal: Tensor  # (instances, copies, nodes), like `_unserved`, `_distance` and `_travel_time`
 
-    def __init__(
-        self,
+    def __init__(self, tensors: Mapping[str, Tensor], copies: int = 1) -> None:
+        nodes = tensors["nodes"]
+        self._shape = (len(nodes), copies)
+        self._terms: Record = _Fields({name: tensors[name][:, None, None] for name in TERMS_FIELDS})
+        self._nodes = nodes[:, None].expand(-1, copies, -1, -1)
+        self._legs = tensors["legs"].transpose(1, 2)  # (instances, from, 2, to)
+        self._instance = torch.arange(len(nodes), device=nodes.device)[:, None]
+        self._node = torch.arange(nodes.shape[-1], device=nodes.device)
+
+    @staticmethod
+    def of(
         tables: Tables,
         copies: int = 1,
         device: torch.device | str = "cpu",
         dtype: torch.dtype = torch.float64,
-    ) -> None:
-        self._device, self._dtype = device, dtype
-        self._shape = (len(tables.terms), copies)
-        self._terms = SimpleNamespace(
-            **{name: self._tensor(tables.terms[name])[:, None, None] for name in TERMS.names or ()}
-        )
-        self._nodes = self._tensor(tables.nodes)[:, None].expand(-1, copies, -1, -1)
-        self._legs = self._tensor(tables.all_legs()).transpose(1, 2)  # (instances, from, 2, to)
-        self._instance = torch.arange(len(tables.terms), device=device)[:, None]
-        self._node = torch.arange(tables.nodes.shape[-1], device=device)
+    ) -> "TensorEpisodes":
+        tensors = table_tensors(tables, dtype)
+        return TensorEpisodes({name: each.to(device) for name, each in tensors.items()}, copies)
 
     @property
-    def states(self) -> dict[str, Array]:
-        """A copy of the states on the host, each field (episodes,)."""
-        return {name: field.flatten().cpu().numpy() for name, field in vars(self._state).items()}
+    def states(self) -> dict[str, Tensor]:
+        """By the names of `formulas.STATE`, (episodes,) each."""
+        return {name: field.flatten() for name, field in vars(self._state).items()}
 
     @property
     def done(self) -> Tensor:
@@ -52,9 +70,10 @@ class TensorEpisodes:
         return done
 
     def start(self) -> Blocks:
-        blank = np.zeros((*self._shape, 1), STATE)
-        self._state = SimpleNamespace(
-            **{name: self._tensor(blank[name]) for name in STATE.names or ()}
+        kinds = {"f": self._nodes.dtype, "i": torch.int64, "b": torch.bool}
+        blank = self._nodes.new_zeros(*self._shape, 1)
+        self._state: Record = _Fields(
+            {name: blank.to(kinds[STATE[name].kind], copy=True) for name in STATE_FIELDS}
         )
         self._unserved = (self._node != DEPOT).expand(*self._shape, -1)
         self._look()
@@ -101,7 +120,3 @@ class TensorEpisodes:
             torch.stack(flags, 2).flatten(0, 1).to(torch.int8),
             torch.cat(formulas.vehicle_view(terms, state), -1).flatten(0, 1).float(),
         )
-
-    def _tensor(self, values: Array) -> Tensor:
-        dtype = self._dtype if values.dtype.kind == "f" else None
-        return torch.as_tensor(values.copy(), dtype=dtype, device=self._device)
