@@ -35,7 +35,6 @@ if __name__ == "__main__":
         generator=resampled_day,
         init=args.init,
         updates=args.updates,
-        learning_rate=5e-4,  # small steps keep what the model already knows
     )
     new_days = tcvrp_env.Task.of("VRPTW-v0", generator=resampled_day).sample(16, seed=1)
     print(agents.compare(new_days, {"fine-tuned": tuned, "before": agents.load(args.init)}))

@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import agents
-from agents.training.run import load_checkpoint, resumed_settings
 
 RUNS, RESULTS = Path("runs"), Path("results")
 TEST_SEED = 3_000_017  # of the instances that scripts make; nothing trains or validates on it
 
 
-def trained(folder: Path, **settings: Any) -> agents.Agent:
+def trained(folder: Path, **settings: Any) -> "agents.Agent":
     """The run in `folder`: trained now, or finished, unless it is already complete."""
+    from agents.training.run import load_checkpoint, resumed_settings
+
     if not folder.exists():
         print(f"Training {folder} ...", flush=True)
         return agents.train(folder, **settings)
@@ -21,7 +22,7 @@ def trained(folder: Path, **settings: Any) -> agents.Agent:
     return agents.load(folder)
 
 
-def policy(agent: agents.Agent | str | None, decoding: str = "best") -> dict[str, Any]:
+def policy(agent: "agents.Agent | str | None", decoding: str = "best") -> dict[str, Any]:
     """A planner for `agents.compare`."""
     return {"method": "policy", "agent": agent, "decoding": decoding}
 

@@ -56,7 +56,7 @@ def test_custom_policy_is_short_and_learns(tmp_path):
         tmp_path,
         policy=policy,
         updates=25,
-        instances=8,
+        batch_size=8,
         validation_instances=16,
         validations=1,
         on_update=lambda _, row: costs.append(row["cost"]),
@@ -83,16 +83,8 @@ def test_ppo_from_scratch_learns(run, recwarn):
     assert not recwarn
 
 
-def test_fine_tune_starts_from_the_given_run(run):
-    start = agents.train(
-        "start",
-        env="VRPTW-v0",
-        env_options={"num_customers": 6},
-        architecture={"width": 16, "layers": 1},
-        updates=1,
-        validation_instances=1,
-    )
-    costs = table_costs(run("fine_tune.py", "--init", "start", "--updates", 1))
+def test_fine_tune_starts_from_the_shipped_model(run):
+    start, costs = agents.load("vrptw"), table_costs(run("fine_tune.py", "--updates", 1))
     assert costs.keys() == {"fine-tuned", "before"}
     tuned = agents.load("runs/fine-tuned")
     change = torch.dist(tuned.policy.embed_nodes.weight, start.policy.embed_nodes.weight)

@@ -28,7 +28,7 @@ TINY_RUN = {
     "algo": "maskable-ppo",
     "env_options": {"num_customers": 6},
     "architecture": TINY,
-    "instances": 4,
+    "batch_size": 4,
     "minibatches": 2,
     "validation_instances": 2,
 }

@@ -16,7 +16,7 @@ from agents.decoding import Decoding, decode
 from agents.errors import PolicyError
 from agents.focus import may_hide_customers, narrowed, shown_nodes
 from agents.plugins import load_object
-from agents.policy.actor import Actor
+from agents.policy.actor import Actor, weights_checksum
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
@@ -39,7 +39,7 @@ class Agent:
 
     def __post_init__(self) -> None:
         self._actor = Actor(self.policy)
-        self._encoded: tuple[list[bytes], Any] = ([], None)
+        self._encoded: tuple[list[object], Any] = ([], None)
 
     def predict(self, obs: Mapping[str, Any]) -> Any:
         """The likeliest legal action: an int for one observation, an array for a batch of them."""
@@ -88,13 +88,12 @@ class Agent:
 
     @torch.no_grad()
     def _choose(self, batch: Observation) -> np.ndarray:
-        device = next(self.policy.parameters(), torch.empty(0)).device
+        device = self._actor.device
         tensors = {key: torch.tensor(values, device=device) for key, values in batch.items()}
         fixed = {key: tensors.pop(key) for key in FIXED_KEYS if key in tensors}
         # Within an episode the fixed entries repeat, and so does their encoding, unless the
         # weights have been trained in between.
-        checksum = nn.utils.get_total_norm(self.policy.parameters()).cpu().numpy()
-        identity = [checksum.tobytes(), *(batch[key].tobytes() for key in fixed)]
+        identity = [weights_checksum(self.policy), *(batch[key].tobytes() for key in fixed)]
         known, encoding = self._encoded
         if identity != known:
             encoding = self._actor.encode(fixed)

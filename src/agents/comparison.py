@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from agents.errors import SolverError
-from agents.solving import prepare, solve_many
+from agents.solving import SOLVERS, prepare, solve_many
 from agents.stepwise import play_stepwise
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice
@@ -108,7 +108,7 @@ def _run(planner: Any, instances: Sequence[Instance], rules: Rules, pairs: bool)
     prepare(method, rules, planner.get("agent"))
     found: list[Plan | None] = []
     started = time.perf_counter()
-    if method in ("pyvrp", "ortools"):  # one at a time, because each may fail
+    if method in SOLVERS:  # one at a time, because each may fail
         starts = planner.get("starts") or [None] * len(instances)
         for instance, start in zip(instances, starts, strict=True):
             try:

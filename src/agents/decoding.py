@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from agents import rollout
 from agents.focus import shown_customers
+from agents.passes import side_by_side
 from agents.policy.actor import Actor
+from agents.policy.attention import AttentionPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_choice
 from tcvrp_env.plan import COST_PARTS, split_routes
@@ -20,6 +22,11 @@ MAX_POLICY_CUSTOMERS = 3_000  # the encoder's memory grows with the square of th
 
 # One pass holds at most so many (episode, node) and (node, node) pairs. Small passes stay in cache.
 _CANDIDATES_PER_PASS, _PAIRS_PER_PASS = 100_000, 400_000
+_CANDIDATES_PER_THREAD = 20_000  # fewer are not worth a thread's turns at the interpreter
+_PAIRS_AT_ONCE = 4_000_000  # over all threads
+
+_Job = tuple[int, int]  # an instance's index, and a symmetry
+_Episode = tuple[float, float, list[int]]  # customers missing who must be served, cost, actions
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,10 @@ class Decoding:
         check_choice("decoding", decoding, DECODINGS)
         return DECODINGS[decoding]
 
+    def copies(self, customers: int) -> int:
+        """The episodes that are really played on each symmetry."""
+        return self.episodes if self.sampled else min(self.episodes, customers)
+
 
 DECODINGS = {
     "greedy": Decoding(),
@@ -52,13 +63,13 @@ def affordable_decoding(
     """The most thorough decoding, up to `most`, that one core should finish in `seconds`."""
     most, size = Decoding.of(most), len(shown_customers(instance, rules, policy))
     # Fitted to the shipped models; a larger network is taken to be slower in proportion.
-    weight = max(sum(each.numel() for each in policy.parameters()) / 150_000, 1)
+    weight = max(sum(each.numel() for each in policy.parameters()) / 500_000, 1)
     steps = 1.2 * size
 
     def expected_seconds(decoding: Decoding) -> float:
-        states = min(decoding.episodes, size) * steps
-        each_symmetry = weight * (1e-7 * size**2 + states * (2e-6 + 4e-8 * size))
-        return 5e-4 * steps + decoding.symmetries * each_symmetry
+        states = decoding.copies(size) * steps
+        each_symmetry = weight * (5e-7 * size**2 + states * (2e-6 + 3.5e-8 * size))
+        return 3e-4 * steps + decoding.symmetries * each_symmetry
 
     ladder = [most, *(replace(most, episodes=min(count, most.episodes)) for count in (16, 4, 1))]
     fitting = (each for each in (*ladder, Decoding()) if expected_seconds(each) <= seconds)
@@ -80,32 +91,51 @@ def decode(
         instance if len(customers) == instance.num_customers else instance.subset(customers)
         for instance, customers in zip(instances, shown, strict=True)
     ]
-    alike = defaultdict(list)
-    for index, instance in enumerate(focused):
-        if instance.num_customers > MAX_POLICY_CUSTOMERS:
-            raise InputError(
-                f"a policy plans up to {MAX_POLICY_CUSTOMERS:,} customers, not "
-                f'{instance.num_customers:,}: use the method "hybrid" or "search"'
-            )
-        for symmetry in range(decoding.symmetries):
-            alike[instance.num_customers, instance.has_matrix].append((index, symmetry))
+    largest = max((instance.num_customers for instance in focused), default=0)
+    if largest > MAX_POLICY_CUSTOMERS:
+        raise InputError(
+            f"a policy plans up to {MAX_POLICY_CUSTOMERS:,} customers, not {largest:,}: "
+            'use the method "hybrid" or "search"'
+        )
 
-    found = defaultdict(list)
-    for (size, _), jobs in alike.items():
-        copies = decoding.episodes if decoding.sampled else min(decoding.episodes, size)
-        per_pass = max(1, min(_CANDIDATES_PER_PASS // (copies * size), _PAIRS_PER_PASS // size**2))
-        for first in range(0, len(jobs), per_pass):
-            indices, symmetries = zip(*jobs[first : first + per_pass], strict=True)
-            tables = Tables.of([focused[index] for index in indices], rules)
-            choose = _sampler(seed, copies) if decoding.sampled else rollout.multistart
-            best = _best_episodes(actor, tables, symmetries, copies, choose, pairs)
-            for index, episode in zip(indices, best, strict=True):
-                found[index].append(episode)
+    def play(jobs: list[_Job]) -> list[_Episode]:
+        indices, symmetries = zip(*jobs, strict=True)
+        tables = Tables.of([focused[index] for index in indices], rules)
+        copies = decoding.copies(focused[indices[0]].num_customers)
+        choose = _sampler(seed, copies) if decoding.sampled else rollout.multistart
+        return _best_episodes(actor, tables, symmetries, copies, choose, pairs)
 
+    threads = _threads(actor, largest)
+    passes, found = _passes(focused, decoding, threads), defaultdict(list)
+    for jobs, episodes in zip(passes, side_by_side(play, passes, threads), strict=True):
+        for (index, _), episode in zip(jobs, episodes, strict=True):
+            found[index].append(episode)
     return [
         evaluate(instance, split_routes(np.append(0, shown[index])[min(found[index])[-1]]), rules)
         for index, instance in enumerate(instances)
     ]
+
+
+def _threads(actor: Actor, customers: int) -> int:
+    """One for a user's policy, which may not be safe in threads, and as many as memory allows."""
+    if type(actor.policy) is not AttentionPolicy or actor.device.type != "cpu":
+        return 1
+    return max(min(torch.get_num_threads(), _PAIRS_AT_ONCE // (customers**2 + 1)), 1)
+
+
+def _passes(instances: Sequence[Instance], decoding: Decoding, threads: int) -> list[list[_Job]]:
+    """Jobs on like instances, in lots that bound the memory and give each thread a share."""
+    alike, passes = defaultdict[tuple[int, bool], list[_Job]](list), []
+    for index, instance in enumerate(instances):
+        jobs = [(index, symmetry) for symmetry in range(decoding.symmetries)]
+        alike[instance.num_customers, instance.has_matrix] += jobs
+    for (size, _), jobs in alike.items():
+        candidates = decoding.copies(size) * size
+        worth_a_thread = max(-(-len(jobs) // threads), _CANDIDATES_PER_THREAD // candidates)
+        fitting = min(_CANDIDATES_PER_PASS // candidates, _PAIRS_PER_PASS // size**2)
+        lot = max(min(worth_a_thread, fitting), 1)
+        passes += [jobs[first : first + lot] for first in range(0, len(jobs), lot)]
+    return passes
 
 
 def _best_episodes(
@@ -115,9 +145,8 @@ def _best_episodes(
     copies: int,
     choose: rollout.Chooser,
     pairs: bool,
-) -> list[tuple[float, float, list[int]]]:
-    """Each instance's best episode: customers missing who must be served, cost, and actions."""
-    device = next(actor.parameters(), torch.empty(0)).device
+) -> list[_Episode]:
+    device = actor.device
     fixed = rollout.fixed_tensors(tables, pairs, device)
     fixed["coords"] = mirrored(fixed["coords"], symmetries)
     played = rollout.play(actor, fixed, rollout.HostEpisodes(tables, copies, device), choose)

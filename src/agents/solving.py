@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     from agents.decoding import Decoding
 
 METHODS = ("hybrid", "policy", "search", "insertion", "pyvrp", "ortools")
+SOLVERS = ("pyvrp", "ortools")
 MAX_WORKERS = 256
+_USED_BY = {
+    "agent": ("hybrid", "policy"),
+    "decoding": ("hybrid", "policy"),
+    "metaheuristic": ("ortools",),
+}
 
 
 def solve(
@@ -40,13 +46,13 @@ def solve_many(
     method: str = "hybrid",
     *,
     agent: "Agent | str | None" = None,
-    decoding: "str | Decoding" = "best",
+    decoding: "str | Decoding | None" = None,
     seconds: float | None = None,
     iterations: int | None = None,
     seed: int = 0,
     workers: int = 1,
     starts: Sequence[Plan | Routes | None] | None = None,
-    metaheuristic: str = "guided_local_search",
+    metaheuristic: str | None = None,
 ) -> list[Plan]:
     """A plan for each instance, in their order.
 
@@ -55,14 +61,14 @@ def solve_many(
             or "ortools".
         agent: for the first two, an agent, a run's folder or a shipped model's name. By default
             the shipped model for these rules.
-        decoding: "greedy", "sampling", "multistart" or "best". "hybrid" goes no further than
-            this, and than its budget allows.
+        decoding: "greedy", "sampling", "multistart" or, by default, "best". "hybrid" goes no
+            further than this, and than its budget allows.
         seconds: for each instance, loading and compiling apart; 1 by default.
         iterations: instead of seconds; a seed then always gives the same plans.
         workers: threads for "hybrid" and "search". Those that instances leave over search the
             same instances with other seeds.
         starts: a plan, routes or None for each instance, to extend or improve.
-        metaheuristic: of "ortools".
+        metaheuristic: of "ortools"; guided local search by default.
     """
     instances, rules = listed_instances(instances), Rules.of(rules)
     check_choice("method", method, METHODS)
@@ -74,52 +80,63 @@ def solve_many(
         check_count("seed", seed, least=0),
         check_count("workers", workers, most=MAX_WORKERS),
     )
-    if workers > 1 and method in ("pyvrp", "ortools"):
+    if workers > 1 and method in SOLVERS:
         raise InputError(f"{method} runs on one core, so workers={workers} would not help it")
-    loaded = prepare(method, rules, agent)
+    _check_used(method, agent=agent, decoding=decoding, metaheuristic=metaheuristic)
+    loaded, decoding = prepare(method, rules, agent), decoding or "best"
 
     if loaded and method == "policy":
         if any(start is not None for start in routes):
             raise InputError('the method "policy" takes no start: use "hybrid" or "search"')
         return loaded.plans(instances, rules, decoding, seed)
     if method in ("hybrid", "search"):
-        from agents.hybrid import policy_then_search
-
         planner = functools.partial(
-            policy_then_search, rules=rules, agent=loaded, decoding=decoding, seconds=seconds,
+            _planner(method), rules=rules, agent=loaded, decoding=decoding, seconds=seconds,
             iterations=iterations,
         )  # fmt: skip
         return _search_in_threads(planner, instances, routes, seed, workers)
 
     options: dict[str, Any] = {"seconds": seconds, "iterations": iterations, "seed": seed}
-    if method == "ortools":
+    if metaheuristic:
         options["metaheuristic"] = metaheuristic
-    solver = _solver(method)
+    planner = functools.partial(_planner(method), **(options if method in SOLVERS else {}))
     return [
-        solver(instance, rules, start=start, **({} if method == "insertion" else options))
+        planner(instance, rules, start=start)
         for instance, start in zip(instances, routes, strict=True)
     ]
 
 
 def prepare(method: str, rules: Rules, agent: "Agent | str | None") -> "Agent | None":
     """Load and compile what `method` needs, which no budget pays for. Returns its agent."""
-    if agent is not None and method not in ("hybrid", "policy"):
-        raise InputError(f'the method {method!r} uses no agent: choose "policy" or "hybrid"')
-    loaded = _agent(agent, rules) if method in ("hybrid", "policy") else None
+    loaded = _agent(agent, rules) if method in _USED_BY["agent"] else None
     if method != "policy":
-        _load_method(method)
+        _planner(method)
     return loaded
 
 
+def _check_used(method: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None and method not in _USED_BY[name]:
+            users = " or ".join(f'"{each}"' for each in _USED_BY[name])
+            raise InputError(f"the method {method!r} uses no {name}: choose {users}")
+
+
 @functools.cache
-def _load_method(method: str) -> None:
-    if method in ("hybrid", "search", "insertion"):
-        from agents.search import compile_search
+def _planner(method: str) -> Callable[..., Plan]:
+    planner: Callable[..., Plan]
+    if method in SOLVERS:
+        from agents.baselines import solve_ortools, solve_pyvrp
+
+        planner = solve_pyvrp if method == "pyvrp" else solve_ortools
+    else:
+        from agents.hybrid import policy_then_search
+        from agents.search import compile_search, insert
 
         compile_search()
-    _solver(method)
+        planner = insert if method == "insertion" else policy_then_search
     # Loading makes a full collection due, which can take longer than a short budget.
     gc.collect()
+    return planner
 
 
 def _agent(agent: "Agent | str | None", rules: Rules) -> "Agent":
@@ -143,16 +160,6 @@ def _load_shipped(name: str) -> "Agent":
     agent = load(SHIPPED / name)
     agent.plans([Instance([[0, 0], [1, 1]], capacity=1)], decoding="greedy")  # loads the kernels
     return agent
-
-
-def _solver(method: str) -> Callable[..., Plan]:
-    if method in ("pyvrp", "ortools"):
-        from agents.baselines import solve_ortools, solve_pyvrp
-
-        return solve_pyvrp if method == "pyvrp" else solve_ortools
-    from agents.search import insert
-
-    return insert
 
 
 def _search_in_threads(

@@ -9,7 +9,7 @@ def tiny():
     return {
         "env_options": {"num_customers": 8, "num_vehicles": 2, "capacity": 12},
         "architecture": {"width": 32, "layers": 1},
-        "instances": 8,
+        "batch_size": 8,
         "episodes": 4,
         "minibatches": 2,
         "validation_instances": 4,

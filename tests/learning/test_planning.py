@@ -6,6 +6,7 @@ import threading
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from random_cases import random_instance, random_rules
 
 import agents
@@ -25,6 +26,17 @@ def test_batch_size_changes_no_plan(decoding):
         agents.solve(each, method="policy", decoding=decoding) for each in instances
     ]
     assert all(plan.feasible for plan in together)
+
+
+def test_threads_change_no_plan():
+    instances, usual = Task.of("VRPTW-v0", num_customers=80).sample(1), torch.get_num_threads()
+    plans = []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        plans += agents.solve_many(instances, method="policy")
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(usual)
+    assert plans[0] == plans[1]
 
 
 def test_more_effort_is_never_worse():
@@ -101,6 +113,8 @@ def test_ctrl_c_gives_every_instance_its_best_plan_so_far():
         ({"seconds": -1}, "-1"),
         ({"agent": "runs/absent"}, "runs/absent"),
         ({"method": "search", "agent": "vrptw"}, "no agent"),
+        ({"method": "pyvrp", "decoding": "greedy"}, "no decoding"),
+        ({"metaheuristic": "tabu_search"}, "no metaheuristic"),
     ],
 )
 def test_bad_options_are_named(options, named):

@@ -107,7 +107,7 @@ def test_metrics_reach_csv_tensorboard_and_a_curve(run):
 
 
 def test_fine_tuning_starts_from_the_weights_given(tmp_path, run):
-    tuned = agents.train(tmp_path / "tuned", init=run, updates=1, instances=4, learning_rate=1e-12)
+    tuned = agents.train(tmp_path / "tuned", init=run, updates=1, batch_size=4, learning_rate=1e-12)
     torch.testing.assert_close(tuned.policy.state_dict(), agents.load(run).policy.state_dict())
     agents.train(tmp_path / "tuned", resume=True, updates=2)
     assert len(read_metrics(tmp_path / "tuned")) == 2

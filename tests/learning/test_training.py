@@ -38,13 +38,19 @@ class Linear(nn.Module):
     "changes",
     [
         {},
-        {"algo": "reinforce", "instances": 64, "episodes": 1, "baseline_every": 10},
-        {"algo": "actor-critic", "instances": 64, "episodes": 1},
+        {"algo": "imitation", "learning_rate": 0.01},
+        {"algo": "reinforce", "batch_size": 64, "episodes": 1, "baseline_every": 10},
+        {"algo": "actor-critic", "batch_size": 64, "episodes": 1},
         {"architecture": {"preset": "paper", "width": 32, "layers": 1}},
     ],
 )
 def test_a_short_run_improves(tmp_path, tiny, changes):
-    settings = tiny | {"updates": 30, "instances": 32, "validation_instances": 64, "validations": 1}
+    settings = tiny | {
+        "updates": 30,
+        "batch_size": 32,
+        "validation_instances": 64,
+        "validations": 1,
+    }
     agents.train(tmp_path, **(settings | changes))
     first, *_, last = read_metrics(tmp_path)
     assert last["validation_cost"] < 0.9 * first["validation_cost"]
@@ -164,6 +170,7 @@ def test_mixed_sizes_take_turns(tmp_path, tiny):
         ({"learnig_rate": 1}, "learnig_rate.*learning_rate"),
         ({"seconds": -1}, "seconds = -1"),
         ({"episodes": 1}, "episodes = 1"),
+        ({"algo": "imitation", "reward": "rewards.py:mine"}, "ignore your reward"),
         ({"architecture": {"width": 50}}, "width 50"),
         ({"architecture": "huge"}, "huge"),
         ({"env": "TCVRP-v1"}, "TCVRP-v1"),

@@ -46,7 +46,9 @@ def solve(
     policy: Annotated[
         str | None, typer.Option(help="The agent's class, if your own: my_policy.py:MyPolicy.")
     ] = None,
-    decoding: Annotated[str, typer.Option(help="best, multistart, sampling or greedy.")] = "best",
+    decoding: Annotated[
+        str | None, typer.Option(help="best (the default), multistart, sampling or greedy.")
+    ] = None,
     seconds: Annotated[float | None, typer.Option(help="Time to search for; 1 by default.")] = None,
     iterations: Annotated[int | None, typer.Option(help="A budget that repeats exactly.")] = None,
     seed: Annotated[int, typer.Option(help="Of every random choice.")] = 0,

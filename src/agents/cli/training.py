@@ -27,8 +27,10 @@ def train(
     out: Annotated[Path | None, Option(help="The run's folder; a new one in runs/.")] = None,
     seed: Annotated[int | None, Option(help="0 by default.")] = None,
     customers: options.Customers = None,
-    algo: Annotated[str | None, Option(help="ppo, actor-critic, reinforce, maskable-ppo.")] = None,
-    architecture: Annotated[str | None, Option(help="small, large or paper.")] = None,
+    algo: Annotated[
+        str | None, Option(help="ppo, imitation, actor-critic, reinforce or maskable-ppo.")
+    ] = None,
+    architecture: Annotated[str | None, Option(help="small, medium, large or paper.")] = None,
     policy: options.Policy = None,
     reward: Annotated[str | None, Option(help="Your own reward: file.py:function.")] = None,
     generator: Annotated[str | None, Option(help="A name, or file.py:function.")] = None,

@@ -24,6 +24,10 @@ class Actor(nn.Module):
         self.policy: Any = policy
         self.encodes = hasattr(policy, "encode")
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters(), torch.empty(0)).device
+
     def encode(self, fixed: Observation) -> Any:
         return self.policy.encode(fixed) if self.encodes else None
 
@@ -48,6 +52,11 @@ class Actor(nn.Module):
             return self.logits(fixed, changing, encoding).log_softmax(-1), None
         logits, values = self.policy.logits_and_value(_joined(fixed, changing), encoding)
         return _masked(logits, changing).log_softmax(-1), values.float()
+
+
+def weights_checksum(policy: nn.Module) -> float:
+    """Tells whether a remembered encoding is stale. Fused optimisers leave `_version` as it was."""
+    return float(nn.utils.get_total_norm([each.detach() for each in policy.parameters()]))
 
 
 def _joined(fixed: Observation, changing: Observation) -> Observation:

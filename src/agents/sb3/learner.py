@@ -21,7 +21,7 @@ _VALUE_WEIGHT = 0.02  # SB3 does not scale returns, and its 0.5 would drown the 
 
 
 class MaskablePPOLearner:
-    """An update steps `instances` environments from a reset, for the longest episode's length."""
+    """An update steps `batch_size` environments from a reset, for the longest episode's length."""
 
     def __init__(self, policy: nn.Module, settings: Settings, team: Team) -> None:
         if not isinstance(policy, AttentionPolicy) or team.size > 1 or settings.sizes:
@@ -31,14 +31,14 @@ class MaskablePPOLearner:
         if settings.optimizer != "adam":
             raise InputError(f"maskable-ppo trains with adam, not {settings.optimizer}")
         self.settings = settings
-        env = RoutingVecEnv(settings.env, settings.instances, **settings.env_keywords())
+        env = RoutingVecEnv(settings.env, settings.batch_size, **settings.env_keywords())
         self.customers = env.env.task.num_customers
         steps = 2 * self.customers
         self.model = MaskablePPO(
             MaskableAttentionPolicy,
             env,
             n_steps=steps,
-            batch_size=steps * max(settings.instances // settings.minibatches, 1),
+            batch_size=steps * max(settings.batch_size // settings.minibatches, 1),
             n_epochs=settings.epochs,
             gamma=1.0,
             gae_lambda=settings.gae_lambda,

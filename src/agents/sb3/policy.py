@@ -13,6 +13,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
+from agents.policy.actor import weights_checksum
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy, Encoding
 from agents.policy.decoder.tally import Tally
@@ -111,9 +112,7 @@ class _Heads(nn.Module):
 
     def _recall(self, fixed: Observation, instances: Tensor) -> Encoding:
         """In a rollout: only environments that began an episode since the last step are encoded."""
-        # A parameter's version counts its changes, so loading other weights is noticed.
-        context: list[Any] = [(each.data_ptr(), each._version) for each in self.parameters()]
-        context.append(instances.shape)
+        context = [weights_checksum(self), instances.device, instances.shape]
         if self._remembered is None or self._remembered[0] != context:
             encoding = self.network.encode(fixed)
         else:

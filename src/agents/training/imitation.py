@@ -51,7 +51,9 @@ class Lesson:
         reach = np.array([way_out[route].max() for route in routes])
         if plan.rules.clock == "fleet" and routes:
             end = plan.schedule[-1][-1].arrival
-            reach[[instance.late[route].min() < end for route in routes]] = np.inf
+            is_urgent = np.array([instance.late[route].min() < end for route in routes])
+            may_be_early = instance.early.max() > instance.early[DEPOT]
+            reach[is_urgent | may_be_early] = np.inf
         return Lesson(instance, routes, reach)
 
     def actions(self, rng: np.random.Generator) -> Array:
@@ -99,8 +101,9 @@ class Imitator(Student):
         taught = part.actions[..., None]
         # Search may keep a vehicle at home, which an episode cannot.
         counts = part.real * part.changing["action_mask"].gather(-1, taught)[..., 0]
-        loss: Tensor = -(log_probs.gather(-1, taught)[..., 0] * counts).sum()
-        return loss / counts.sum().clamp(min=1)
+        surprise = -log_probs.gather(-1, taught)[..., 0]
+        loss: Tensor = (surprise * counts).sum() / counts.sum().clamp(min=1)
+        return loss
 
     def _sample(self, number: int, rng: np.random.Generator) -> list[Lesson]:
         """Lessons of one size. A resumed run first makes the earlier ones again."""

@@ -30,6 +30,7 @@ from tcvrp_env.generators import GENERATORS
 
 DEFAULT_SECONDS = 300.0
 CODE_SETTINGS = ("policy", "reward", "generator")
+_FINE_TUNING_RATE = 3e-4  # the usual rate would undo much of what a trained policy knows
 _IN_MEMORY = "an object in memory"
 
 # A user's code: the object itself, "file.py:name" or "package.module:name". It is saved by name.
@@ -43,10 +44,10 @@ def _plain(value: Any) -> Any:
 
 _ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
     "imitation": {"learning_rate": 4e-3},
-    "actor-critic": {"instances": 256, "episodes": 1},
+    "actor-critic": {"batch_size": 256, "episodes": 1},
     "reinforce": {"episodes": 1, "minibatches": 1},
     "maskable-ppo": {
-        "instances": 64,
+        "batch_size": 64,
         "minibatches": 16,
         "optimizer": "adam",
         "learning_rate": 2e-3,
@@ -78,7 +79,7 @@ class Settings(BaseModel):
     processes: PositiveInt | None = None  # local ones; by default one for each core, up to 4
 
     algo: Literal["ppo", "imitation", "actor-critic", "reinforce", "maskable-ppo"] = "ppo"
-    instances: PositiveInt = 128  # in each update, shared among the processes
+    batch_size: PositiveInt = 128  # instances in each update, shared among the processes
     episodes: PositiveInt = 8  # on each instance
     minibatches: PositiveInt = 4
     epochs: PositiveInt = 1
@@ -101,10 +102,11 @@ class Settings(BaseModel):
         """Validate, and name what is wrong in one line."""
         for name in values:
             check_choice("setting", name, cls.model_fields)
+        defaults = _ALGORITHM_DEFAULTS.get(str(values.get("algo")), {})
+        if values.get("init"):
+            defaults = defaults | {"learning_rate": _FINE_TUNING_RATE}
         try:
-            return cls.model_validate(
-                _ALGORITHM_DEFAULTS.get(str(values.get("algo")), {}) | {**values}
-            )
+            return cls.model_validate(defaults | {**values})
         except ValidationError as error:
             first = error.errors()[0]
             name, reason = (
@@ -127,9 +129,9 @@ class Settings(BaseModel):
     def _consistent(self) -> Self:
         if self.algo == "ppo" and self.episodes < 2:
             raise ValueError("episodes = 1: ppo compares an instance's episodes, so it needs 2")
-        if self.minibatches > self.instances and self.algo != "maskable-ppo":
+        if self.minibatches > self.batch_size and self.algo != "maskable-ppo":
             raise ValueError(
-                f"{self.instances} instances cannot fill {self.minibatches} minibatches"
+                f"a batch_size of {self.batch_size} cannot fill {self.minibatches} minibatches"
             )
         if self.algo == "imitation" and self.reward is not None:
             raise ValueError("imitation learns search's plans, and would ignore your reward")

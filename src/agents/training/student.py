@@ -45,7 +45,7 @@ class Student:
 
     def _instance_count(self, number: int) -> int:
         """This process's share. Where all must be served, a larger size has fewer instances."""
-        task, count = self._task(number), self.settings.instances // self.team.size
+        task, count = self._task(number), self.settings.batch_size // self.team.size
         if self.settings.sizes and task.rules.serve_all:
             count = count * min(self.settings.sizes) // task.num_customers
         return max(count, self.settings.minibatches)

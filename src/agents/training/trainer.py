@@ -176,7 +176,7 @@ def _processes(settings: Settings, device: torch.device) -> int:
     is_long = settings.updates is None and settings.progress(0, 30) <= 1
     if device.type != "cpu" or not portable or not is_long:
         return 1
-    most = settings.instances // settings.minibatches
+    most = settings.batch_size // settings.minibatches
     return min(torch.get_num_threads(), _MOST_LOCAL_PROCESSES, most)
 
 

@@ -26,6 +26,7 @@ from tcvrp_env.rules import Rules
 FRAME_HEIGHT, FRAME_WIDTH = 544, 512  # multiples of 16, which video codecs want
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 _FRAME_DPI = 128
+_MOST_VECTOR_CUSTOMERS = 500  # beyond, shapes are slow to write and to view, so they become pixels
 
 
 def frame(
@@ -69,6 +70,8 @@ def plan_picture(plan: Plan, file_format: str) -> bytes:
     map_axes, gantt_axes = figure.subplots(1, 2)
     draw_map(plan, map_axes)
     draw_gantt(plan, gantt_axes)
+    for shapes in (*map_axes.collections, *gantt_axes.collections):
+        shapes.set_rasterized(plan.instance.num_customers > _MOST_VECTOR_CUSTOMERS)
     overview = wording.overview(plan)
     figures = f"distance {overview['Distance']}, {overview['Served']} served"
     heading = (

@@ -45,8 +45,8 @@ def logits(
     urgency: bool,
 ) -> Tensor:
     legs = (obs[key] for key in ("distance", "travel_time", "urgency"))
-    others = (weights, obs["vehicle"], *legs, units, columns, company, last_stops)
-    _logits(scores.numpy(), array(obs["action_mask"], np.int8), *map(array, others), urgency)
+    others = [weights, obs["vehicle"], *legs, units, columns, company, last_stops]
+    _logits(urgency, scores.numpy(), array(obs["action_mask"], np.int8), *map(array, others))
     return scores
 
 
@@ -70,6 +70,7 @@ def _vehicle_features(
 
 @lean_kernel
 def _logits(
+    weighs_urgency: bool,
     scores: Array,
     mask: Array,
     all_weights: Array,
@@ -81,7 +82,6 @@ def _logits(
     columns: Array,
     company: Array,
     last_stops: Array,
-    weighs_urgency: bool,
 ) -> None:
     instances, states, nodes = scores.shape
     lookahead, bins = company.shape[2] // nodes, last_stops.shape[2] // nodes

@@ -105,7 +105,8 @@ def company(unserved_share: Elementwise) -> Elementwise:
 @formula
 def demand_bin(amount: Elementwise, largest_demand: Elementwise, bins: int) -> Elementwise:
     """`amount` in whole `bins`-ths of the largest demand."""
-    return rounded(amount * (bins / (largest_demand + 1e-9)))
+    # The offset makes halves, which whole demands often give, round alike in any precision.
+    return rounded(amount * (bins / (largest_demand + 1e-9)) + 0.00123)
 
 
 @formula

@@ -1,0 +1,24 @@
+"""Decoding's passes over a CPU's cores."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Work = TypeVar("Work")
+Outcome = TypeVar("Outcome")
+
+
+def side_by_side(
+    function: Callable[[Work], Outcome], passes: Sequence[Work], threads: int
+) -> list[Outcome]:
+    """`function` of each pass. A core for each beats torch's own splitting of such small steps."""
+    if min(threads, len(passes)) < 2:
+        return list(map(function, passes))
+    usual = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return list(pool.map(function, passes))
+    finally:
+        torch.set_num_threads(usual)  # else threads started later would inherit the 1

@@ -1,0 +1,52 @@
+"""Search's plans as lessons."""
+
+import numpy as np
+import pytest
+import torch
+from random_cases import random_instance, random_rules
+
+import agents
+from agents.search import search
+from agents.training.imitation import Lesson
+from agents.training.metrics import read_metrics
+from tcvrp_env import Instance, Task, evaluate
+from tcvrp_env.plan import split_routes
+
+CORNERS = [[0, 0], [1, 0], [1, 1], [-5, 0], [-5, -5]]
+
+
+def taught(plan, seed=0):
+    return split_routes(Lesson.of(plan).actions(np.random.default_rng(seed)))
+
+
+def test_far_routes_come_first_and_run_anticlockwise():
+    assert taught(evaluate(Instance(CORNERS, capacity=1), [[2, 1], [4, 3]])) == [[3, 4], [1, 2]]
+
+
+def test_a_deadline_keeps_a_routes_direction_and_on_the_fleets_clock_its_turn():
+    instance = Instance(CORNERS, late=[99, 99, 1.5, 99, 99], capacity=1)
+    assert taught(evaluate(instance, [[2, 1], [4, 3]], "vrptw")) == [[3, 4], [2, 1]]
+    assert taught(evaluate(instance, [[2, 1], [4, 3]], "tcvrp")) == [[2, 1], [3, 4]]
+
+
+def test_a_lesson_costs_what_its_plan_costs():
+    tight = Task.of("TCVRP-v0", num_customers=20, deadline_range=(50, 900)).sample(20)
+    cases = [(instance, "tcvrp") for instance in tight]
+    rngs = map(np.random.default_rng, range(200))
+    cases += [(random_instance(rng), random_rules(rng)) for rng in rngs]
+    for instance, rules in cases:
+        plan = search(instance, rules, iterations=50)
+        assert evaluate(instance, taught(plan), rules).cost <= plan.cost * (1 + 1e-8)
+
+
+@pytest.mark.parametrize("sizes", [[6, 12], [150]])
+def test_a_resumed_run_ends_with_the_same_weights(tmp_path, tiny, sizes):
+    settings = tiny | {"algo": "imitation", "env_options": {}, "sizes": sizes, "updates": 5}
+    settings["lesson_iterations"] = 2
+    whole = agents.train(tmp_path / "whole", **settings)
+    agents.train(tmp_path / "cut", **settings, on_update=lambda _, row: row["update"] == 3)
+    resumed = agents.train(tmp_path / "cut", resume=True)
+    torch.testing.assert_close(
+        resumed.policy.state_dict(), whole.policy.state_dict(), rtol=0, atol=0
+    )
+    assert all(0 < row["imitation_loss"] < 10 for row in read_metrics(tmp_path / "cut"))
