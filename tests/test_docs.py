@@ -1,9 +1,12 @@
-"""Every `python`, `sh` and `toml` block of the manual runs, and its links lead somewhere."""
+"""Every code block of the manual runs, and its links lead somewhere."""
 
+import importlib.util
 import re
 import shlex
 import shutil
+import subprocess
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -14,6 +17,7 @@ from agents.training.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ONE_SMALL_UPDATE = ["--updates=1", "--set=batch_size=8", "--set=processes=1", "--no-compare"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 
 
@@ -29,13 +33,32 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
             exec(code, names)
         elif language == "toml":
             assert Settings.of(tomllib.loads(code)).tasks()
-        elif language == "sh":
+        elif language != "text":
             for line in code.replace("\\\n", "").splitlines():
-                monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
-                assert sys.argv[0] == "tcvrp"
-                with pytest.raises(SystemExit) as ended:
-                    main()
-                assert ended.value.code == 0, line
+                words = shlex.split(line, comments=True)
+                if command := words if language == "sh" else shortened(words):
+                    assert Path(command[0]).name == "tcvrp"
+                    monkeypatch.setattr(sys, "argv", command)
+                    with pytest.raises(SystemExit) as ended:
+                        main()
+                    assert ended.value.code == 0, line
+
+
+def shortened(words):
+    """A long command's `tcvrp` call, cut to one update. For the rest, that what they name is there.
+
+    Those are run by `test_runs.py`, `test_experiments.py` and `make test-ecosystem`.
+    """
+    if words[0] == "make":
+        recipe = subprocess.check_output([*words, "-n", "-C", ROOT], text=True)
+        for call in re.findall(r"^\S*tcvrp train.*", recipe, re.M):
+            own_folder = ["--out", tempfile.mkdtemp(dir=".")]
+            return [*shlex.split(call), *own_folder, *ONE_SMALL_UPDATE]
+    elif "-m" in words:
+        assert importlib.util.find_spec(words[words.index("-m") + 1])
+    else:
+        assert (ROOT / words[1]).is_file()
+    return None
 
 
 @each_page

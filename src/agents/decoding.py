@@ -12,7 +12,6 @@ from agents import rollout
 from agents.focus import shown_customers
 from agents.passes import side_by_side
 from agents.policy.actor import Actor
-from agents.policy.attention import AttentionPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_choice
 from tcvrp_env.plan import COST_PARTS, split_routes
@@ -118,7 +117,7 @@ def decode(
 
 def _threads(actor: Actor, customers: int) -> int:
     """One for a user's policy, which may not be safe in threads, and as many as memory allows."""
-    if type(actor.policy) is not AttentionPolicy or actor.device.type != "cpu":
+    if not actor.is_ours or actor.device.type != "cpu":
         return 1
     return max(min(torch.get_num_threads(), _PAIRS_AT_ONCE // (customers**2 + 1)), 1)
 

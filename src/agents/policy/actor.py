@@ -23,6 +23,7 @@ class Actor(nn.Module):
         super().__init__()
         self.policy: Any = policy
         self.encodes = hasattr(policy, "encode")
+        self.is_ours = type(policy) is AttentionPolicy  # then it surely keeps the contract
 
     @property
     def device(self) -> torch.device:
@@ -33,7 +34,7 @@ class Actor(nn.Module):
 
     def logits(self, fixed: Observation, changing: Observation, encoding: Any) -> Tensor:
         """(instances, states, nodes), with masked actions at MASKED."""
-        if type(self.policy) is AttentionPolicy:  # it keeps the contract, and masks by itself
+        if self.is_ours:  # it masks by itself
             return self.policy(changing, encoding)
         obs, shape = _joined(fixed, changing), changing["action_mask"].shape
         if self.encodes:

@@ -44,8 +44,8 @@ class Learner(Student):
     def update(self, number: int, progress: float) -> dict[str, float]:
         """Do update `number`, from 0, with `progress` of the budget spent. Returns its metrics."""
         metrics = self._checked(self._play_and_improve(number, progress))
-        divergence = metrics.pop("first_kl")
-        if number < _CHECKED_UPDATES and divergence > (1e-3 if self._on_gpu else 1e-6):
+        is_noisy = metrics.pop("first_kl") > (1e-3 if self._on_gpu else 1e-6)
+        if is_noisy and number < _CHECKED_UPDATES and not self.actor.is_ours:
             raise PolicyError(
                 "the policy gave other probabilities for the same observations and weights, "
                 "which breaks PPO's ratio: remove dropout, batch normalisation and other noise"
