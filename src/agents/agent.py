@@ -1,6 +1,7 @@
 """A policy with what it was trained for: ready to act, to plan, to be saved and loaded."""
 
 import inspect
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -20,11 +21,14 @@ from agents.policy.actor import Actor, weights_checksum
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
-from tcvrp_env.step.observation import FIXED_KEYS, Observation, observation_space
+from tcvrp_env.step.observation import FIXED_KEYS, FLAG_ROWS, Observation, observation_space
 
 SHIPPED = Path(__file__).parent / "pretrained"
 CARD, WEIGHTS = "agent.json", "weights.safetensors"
 PolicyCode = str | Callable[..., nn.Module]
+
+# Each step changes the remembered encoding. A lock in the agent would keep it from being copied.
+_predicting = threading.RLock()
 
 
 @dataclass
@@ -43,7 +47,10 @@ class Agent:
 
     def predict(self, obs: Mapping[str, Any]) -> Any:
         """The likeliest legal action: an int for one observation, an array for a batch of them."""
-        obs = {key: np.asarray(values) for key, values in obs.items()}
+        obs = {
+            key: np.asarray(values, np.int8 if key in FLAG_ROWS else np.float32)
+            for key, values in obs.items()
+        }
         if obs["action_mask"].ndim == 2:
             if not may_hide_customers(self.policy, obs["action_mask"].shape[1] - 1):
                 return self._choose(obs)
@@ -94,12 +101,12 @@ class Agent:
         # Within an episode the fixed entries repeat, and so does their encoding, unless the
         # weights have been trained in between.
         identity = [weights_checksum(self.policy), *(batch[key].tobytes() for key in fixed)]
-        known, encoding = self._encoded
-        if identity != known:
-            encoding = self._actor.encode(fixed)
-            self._encoded = (identity, encoding)
         changing = {key: values[:, None] for key, values in tensors.items()}
-        return self._actor.logits(fixed, changing, encoding)[:, 0].argmax(-1).cpu().numpy()
+        with _predicting:
+            if identity != self._encoded[0]:
+                self._encoded = (identity, self._actor.encode(fixed))
+            logits = self._actor.logits(fixed, changing, self._encoded[1])
+        return logits[:, 0].argmax(-1).cpu().numpy()
 
 
 def load(name: str | PathLike[str], policy: PolicyCode | None = None) -> Agent:

@@ -65,13 +65,16 @@ def narrowed(obs: Observation, nodes: Array) -> Observation:
     return shown | {"vehicle": np.array([*vehicle.values()], np.float32), "problem": obs["problem"]}
 
 
-def focus_batch(batch: Batch, rules: Rules, policy: nn.Module) -> Batch:
-    """For training: each instance's shown customers, and the next nearest up to a common size."""
+def focus_batch(batch: Batch, rules: Rules, policy: nn.Module, multiple: int = 1) -> Batch:
+    """For training: each instance's shown customers, and the next nearest up to a common size.
+
+    Rounding that up to a `multiple` keeps the number of different shapes small.
+    """
     if rules.serve_all or not may_hide_customers(policy, batch.num_customers):
         return batch
     instances = batch.instances()
     shown = [shown_customers(instance, rules, policy) for instance in instances]
-    size, focused = max(map(len, shown)), []
+    size, focused = -(-max(map(len, shown)) // multiple) * multiple, []
     for instance, customers in zip(instances, shown, strict=True):
         distance = instance.legs(DEPOT, np.arange(1, batch.num_customers + 1))[0].copy()
         distance[customers - 1] = -1

@@ -13,7 +13,10 @@ Outcome = TypeVar("Outcome")
 def side_by_side(
     function: Callable[[Work], Outcome], passes: Sequence[Work], threads: int
 ) -> list[Outcome]:
-    """`function` of each pass. A core for each beats torch's own splitting of such small steps."""
+    """`function` of each pass. A core for each beats torch's own splitting of such small steps.
+
+    torch has no setting for one thread alone: another that first uses it meanwhile also gets 1.
+    """
     if min(threads, len(passes)) < 2:
         return list(map(function, passes))
     usual = torch.get_num_threads()

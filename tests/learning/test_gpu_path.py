@@ -72,7 +72,8 @@ def test_the_tensor_step_and_bfloat16_learn(tiny, algo):
     )
     learner._on_gpu, before = True, learner.actor.policy.embed_nodes.weight.clone()
     metrics = learner.update(0, 0)
-    assert metrics["reward"] == pytest.approx(-metrics["cost"], rel=1e-4)
+    if algo != "imitation":
+        assert metrics["reward"] == pytest.approx(-metrics["cost"])
     assert not torch.equal(before, learner.actor.policy.embed_nodes.weight)
 
 
@@ -97,6 +98,11 @@ def test_static_shapes_play_the_same_episodes(tiny, graphs, monkeypatch):
 def test_the_step_and_the_network_each_compile_whole(tiny, graphs, monkeypatch):
     whole = functools.partial(torch.compile, fullgraph=True, backend="eager")
     monkeypatch.setattr(torch, "compile", whole)
-    learner = learner_of(GraphedLearner, Settings.of(tiny))
+    learner = learner_of(GraphedLearner, Settings.of(tiny | {"env_options": {}, "sizes": [5, 7]}))
     learner._on_gpu = True
-    assert learner.update(0, 0)["gradient_norm"] > 0
+    assert all(learner.update(number, 0)["gradient_norm"] > 0 for number in range(2))
+
+
+def test_focused_instances_come_in_few_shapes(tiny, graphs):
+    learner = learner_of(GraphedLearner, Settings.of(tiny | {"env_options": {}, "sizes": [200]}))
+    assert len({learner._host_inputs(number)["demand"].shape for number in range(12)}) <= 2

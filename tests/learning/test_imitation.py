@@ -1,5 +1,7 @@
 """Search's plans as lessons."""
 
+import signal
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from random_cases import random_instance, random_rules
 
 import agents
 from agents.search import search
+from agents.search.annealing import Annealing
 from agents.training.imitation import Lesson
 from agents.training.metrics import read_metrics
 from tcvrp_env import Instance, Task, evaluate
@@ -16,7 +19,9 @@ CORNERS = [[0, 0], [1, 0], [1, 1], [-5, 0], [-5, -5]]
 
 
 def taught(plan, seed=0):
-    return split_routes(Lesson.of(plan).actions(np.random.default_rng(seed)))
+    return split_routes(
+        Lesson.of(plan, plan.instance.num_customers).actions(np.random.default_rng(seed))
+    )
 
 
 def test_far_routes_come_first_and_run_anticlockwise():
@@ -50,3 +55,20 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, tiny, sizes):
         resumed.policy.state_dict(), whole.policy.state_dict(), rtol=0, atol=0
     )
     assert all(0 < row["imitation_loss"] < 10 for row in read_metrics(tmp_path / "cut"))
+
+
+def test_the_metrics_are_those_of_searchs_plans(tmp_path, tiny):
+    """The far customer is not worth a trip, though an episode would have to make it."""
+    near = Instance([[0, 0], [0, 0.5]], demand=1, capacity=100, vehicles=2)
+    both = Instance([[0, 0], [0, 0.5], [1, 1]], demand=[0, 100, 1], capacity=100, vehicles=2)
+    options = {"instances": [near, both]}
+    agents.train(tmp_path, **tiny | {"algo": "imitation", "env_options": options, "updates": 8})
+    rows = {(round(row["cost"], 6), row["served_share"]) for row in read_metrics(tmp_path)}
+    assert rows == {(0.1, 0), (1.1, 0.5)}
+
+
+def test_a_second_ctrl_c_stops_the_search_for_lessons(tmp_path, tiny, monkeypatch):
+    monkeypatch.setattr(Annealing, "run", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        agents.train(tmp_path / "run", **tiny, algo="imitation")
+    assert not (tmp_path / "run").exists()

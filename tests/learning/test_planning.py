@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -154,3 +155,28 @@ def test_predict_notices_new_weights():
     agent.policy.embed_nodes.weight.data *= -2
     assert agent.predict(obs).tolist() == agents.Agent(agent.policy).predict(obs).tolist()
     assert agent.predict(obs).tolist() != before.tolist()
+
+
+def test_predict_takes_an_observation_that_went_through_json():
+    agent, (obs, _) = agents.load("vrptw"), gym.make("VRPTW-v0").reset(seed=0)
+    assert agent.predict({key: each.tolist() for key, each in obs.items()}) == agent.predict(obs)
+
+
+@pytest.mark.parametrize("key", ["action_mask", "distance", "vehicle"])
+def test_predict_names_an_entry_of_the_wrong_shape(key):
+    obs, _ = gym.make("VRPTW-v0").reset(seed=0)
+    with pytest.raises(InputError, match=key):
+        agents.load("vrptw").predict(obs | {key: obs[key][:5]})
+
+
+def test_threads_may_share_an_agent():
+    agent, env = agents.load("vrptw"), gym.make("VRPTW-v0")
+    seen, actions = [env.reset(seed=0)[0]], []
+    for _ in range(30):
+        actions.append(agent.predict(seen[-1]))
+        seen.append(env.step(actions[-1])[0])
+    order = np.random.default_rng(0).integers(30, size=300)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda k: agent.predict(seen[k]), order)) == [
+            actions[k] for k in order
+        ]

@@ -1,6 +1,5 @@
 """The two planners that this package offers."""
 
-import contextlib
 import functools
 import sys
 import threading
@@ -44,14 +43,17 @@ def search(
     Args:
         seconds: for the whole call, compilation apart; 1 by default.
         iterations: instead of seconds; the same seed then gives the same plan.
-        stop: once set, ends the search with its best plan so far, as Ctrl-C does.
+        stop: once set, ends the search with its best plan so far. Ctrl-C sets it.
     """
     compile_search()
     budget, seed = Budget.of(seconds, iterations), check_count("seed", seed, least=0)
     reduced = Reduced.of(instance, Rules.of(rules), start)
     annealing = Annealing(reduced.instance, reduced.given.rules, seed, reduced.start)
-    with contextlib.suppress(KeyboardInterrupt):
-        annealing.run(budget, stop or threading.Event())
+    stop = stop or threading.Event()
+    try:
+        annealing.run(budget, stop)
+    except KeyboardInterrupt:
+        stop.set()
     return min(reduced.plan(annealing.best_routes), reduced.given, key=lambda plan: plan.rank)
 
 

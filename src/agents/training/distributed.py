@@ -70,6 +70,8 @@ def join_team(device: torch.device, processes: int, helper_command: list[str]) -
             rank, size = 0, processes
             rendezvous = cleanup.enter_context(_local_helpers(processes, helper_command))
         else:
+            if device.type == "cuda":  # streams and graphs go to the current one
+                cleanup.enter_context(torch.cuda.device(device))
             yield Team(device)
             return
         if device.type == "cuda":

@@ -41,7 +41,7 @@ class GraphedLearner(Learner):
 
     def _host_inputs(self, number: int) -> Tensors:
         tables, inputs = self._draw(number)
-        return inputs | table_tensors(tables, torch.float32)
+        return inputs | table_tensors(tables)
 
     def _iterate(self, inputs: Tensors) -> Tensors:
         episodes = TensorEpisodes(inputs, self.settings.episodes)

@@ -3,7 +3,9 @@
 A reward tells a policy one number for a whole episode, so a CPU gets much further this way.
 """
 
+import threading
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -15,7 +17,6 @@ from agents.rollout import HostEpisodes, fixed_tensors, replay
 from agents.search import search
 from agents.training.distributed import Team
 from agents.training.experience import Experience, Minibatch
-from agents.training.metrics import outcomes
 from agents.training.settings import Settings
 from agents.training.student import Student
 from tcvrp_env import Instance, Plan, Task, evaluate
@@ -38,9 +39,11 @@ class Lesson:
     instance: Instance
     routes: list[list[int]]
     reach: Array  # (routes,) from the depot; infinite for those that must keep their early turn
+    metrics: dict[str, float]
 
     @staticmethod
-    def of(plan: Plan) -> "Lesson":
+    def of(plan: Plan, customers: int) -> "Lesson":
+        """`customers` includes those who were left out of the plan's instance."""
         instance, routes = plan.instance, plan.routes
         way_out = instance.legs(DEPOT, np.arange(instance.num_customers + 1))[0]
         for index, (route, stops) in enumerate(zip(routes, plan.schedule, strict=True)):
@@ -54,7 +57,8 @@ class Lesson:
             is_urgent = np.array([instance.late[route].min() < end for route in routes])
             may_be_early = instance.early.max() > instance.early[DEPOT]
             reach[is_urgent | may_be_early] = np.inf
-        return Lesson(instance, routes, reach)
+        metrics = plan.parts | {"cost": plan.cost, "served_share": plan.served / customers}
+        return Lesson(instance, routes, reach, metrics)
 
     def actions(self, rng: np.random.Generator) -> Array:
         """(2 · nodes,), padded with the depot."""
@@ -93,7 +97,11 @@ class Imitator(Student):
         for part, pace in zip(parts * settings.epochs, paces, strict=True):
             loss = self._loss(part)
             steps.append({"imitation_loss": loss.detach()} | self._descend(loss, pace))
-        return self._checked(outcomes(rollout, max(task.source.sizes)) | self._means(steps))
+        metrics = {
+            name: fmean(lesson.metrics[name] for lesson in lessons) for name in lessons[0].metrics
+        }
+        metrics |= {"instances": len(lessons), "steps": int(experience.is_decision.sum())}
+        return metrics | self._checked(self._means(steps))
 
     def _loss(self, part: Minibatch) -> Tensor:
         with self._precision():
@@ -105,25 +113,31 @@ class Imitator(Student):
         loss: Tensor = (surprise * counts).sum() / counts.sum().clamp(min=1)
         return loss
 
+    def recall(self, number: int) -> None:
+        """Have the lessons of the updates before `number` at hand, as a resumed run must."""
+        for update in range(max(number - _REMEMBERED * len(self.tasks), 0), number):
+            self._lessons[update] = self._new_lessons(update)
+
     def _sample(self, number: int, rng: np.random.Generator) -> list[Lesson]:
-        """Lessons of one size. A resumed run first makes the earlier ones again."""
-        recent = range(number, -1, -len(self.tasks))[:_REMEMBERED]
-        self._lessons.pop(recent[-1] - len(self.tasks), None)
-        for update in recent:
-            if update not in self._lessons:
-                self._lessons[update] = self._new_lessons(update)
-        size = self._lessons[number][0].instance.num_customers
-        alike = [k for k in recent if self._lessons[k][0].instance.num_customers == size]
+        """From new lessons, and recent ones of their size."""
+        lessons, recent = self._lessons, range(number, -1, -len(self.tasks))[:_REMEMBERED]
+        lessons[number] = self._new_lessons(number)
+        lessons.pop(recent[-1] - len(self.tasks), None)
+        size = lessons[number][0].instance.num_customers
+        alike = [k for k in recent if lessons[k][0].instance.num_customers == size]
         updates = rng.choice(alike, self._instance_count(number))
-        return [self._lessons[k][rng.integers(len(self._lessons[k]))] for k in updates]
+        return [lessons[k][rng.integers(len(lessons[k]))] for k in updates]
 
     def _new_lessons(self, number: int) -> list[Lesson]:
-        settings, task = self.settings, self._task(number)
+        settings, task, stop = self.settings, self._task(number), threading.Event()
         count = -(-self._instance_count(number) // settings.lesson_repeats)
         batch = task.source.draw(self._rng(number, stream=3), count)
         shown = focus_batch(batch, task.rules, self.actor.policy)
         iterations = settings.lesson_iterations * shown.num_customers
-        return [
-            Lesson.of(search(instance, task.rules, iterations=iterations))
+        plans = [
+            search(instance, task.rules, iterations=iterations, stop=stop)
             for instance in shown.instances()
         ]
+        if stop.is_set():
+            raise KeyboardInterrupt
+        return [Lesson.of(plan, batch.num_customers) for plan in plans]

@@ -10,15 +10,15 @@ from torch import Tensor, nn
 from agents.errors import PolicyError
 from agents.focus import focus_batch
 from agents.policy.actor import Actor
-from agents.rollout import HostEpisodes, fixed_tensors, greedy, play, sampler
+from agents.rollout import HostEpisodes, Rollout, fixed_tensors, greedy, play, sampler
 from agents.training import advantages
 from agents.training.distributed import Team
 from agents.training.experience import Experience, Minibatch
 from agents.training.graphs import Tensors
-from agents.training.metrics import outcomes
 from agents.training.settings import Settings
 from agents.training.student import Student
 from tcvrp_env import InputError, Task
+from tcvrp_env.plan import COST_PARTS
 from tcvrp_env.step.observation import FIXED_KEYS
 from tcvrp_env.step.tables import Tables
 from tcvrp_env.step.tensors import TensorEpisodes
@@ -80,12 +80,12 @@ class Learner(Student):
     def _new_tables(self, task: Task, rng: np.random.Generator, count: int) -> tuple[Tables, int]:
         """New instances as the policy is shown them, and how many customers they really have."""
         batch = task.source.draw(rng, count)
-        shown = focus_batch(batch, task.rules, self.actor.policy)
+        shown = focus_batch(batch, task.rules, self.actor.policy, 16 if self.static_shapes else 1)
         return Tables.of(shown, task.rules), batch.num_customers
 
     def _episodes(self, tables: Tables, copies: int) -> HostEpisodes | TensorEpisodes:
         if self._on_gpu:
-            return TensorEpisodes.of(tables, copies, self.team.device, torch.float32)
+            return TensorEpisodes.of(tables, copies, self.team.device)
         return HostEpisodes(tables, copies, self.team.device)
 
     def _improve(self, inputs: Tensors, episodes: HostEpisodes | TensorEpisodes) -> Tensors:
@@ -111,7 +111,7 @@ class Learner(Student):
         for part, pace in zip(minibatches * settings.epochs, inputs["paces"], strict=True):
             loss, measured = self._loss(part, advantage, returns, pace)
             steps.append(measured | self._descend(loss, pace))
-        played = outcomes(rollout, inputs["customer_count"])
+        played = _outcomes(rollout, inputs["customer_count"])
         return played | self._means(steps) | {"first_kl": steps[0]["kl"]}
 
     def _greedy_returns(self, actor: Actor, tables: Tables) -> Tensor:
@@ -172,3 +172,16 @@ class Learner(Student):
     def _modules(self) -> nn.ModuleDict:
         baseline = {} if self.baseline is None else {"baseline": self.baseline}
         return nn.ModuleDict({"actor": self.actor, **baseline})
+
+
+def _outcomes(rollout: Rollout, customers: Tensor) -> Tensors:
+    """What an update's episodes came to, on instances of so many customers."""
+    final = rollout.final_states
+    parts = {name: final[name].mean() for name in COST_PARTS}
+    return parts | {
+        "cost": torch.stack([*parts.values()]).sum(),
+        "reward": torch.stack(rollout.rewards).sum(0).mean(),
+        "served_share": final["served"].mean() / customers,
+        "instances": final["served"].new_full((), len(rollout.actions[0])),
+        "steps": (final["served"] + final["routes"]).sum(),
+    }

@@ -6,10 +6,6 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-import torch
-from torch import Tensor
-
-from agents.rollout import Rollout
 from tcvrp_env.files.atomic import write_atomically
 from tcvrp_env.plan import COST_PARTS
 
@@ -19,19 +15,6 @@ COLUMNS = (
     "entropy", "kl", "clip_fraction", "imitation_loss", "gradient_norm",
     "instances_per_second", "steps_per_second", "validation_cost", "validation_served_share",
 )  # fmt: skip
-
-
-def outcomes(rollout: Rollout, customers: int | Tensor) -> dict[str, Tensor]:
-    """What an update's episodes came to, on instances of so many customers."""
-    final = rollout.final_states
-    parts = {name: final[name].mean() for name in COST_PARTS}
-    return parts | {
-        "cost": torch.stack([*parts.values()]).sum(),
-        "reward": torch.stack(rollout.rewards).sum(0).mean(),
-        "served_share": final["served"].mean() / customers,
-        "instances": final["served"].new_full((), len(rollout.actions[0])),
-        "steps": (final["served"] + final["routes"]).sum(),
-    }
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:

@@ -68,6 +68,9 @@ def train(
         if restores:
             state, position = run.load_checkpoint(folder)
             updater.restore(state)
+            if isinstance(updater, Imitator):
+                updater.recall(position.updates)
+                started = time.perf_counter()  # the run has paid for those lessons once
         loop = _Loop(folder, settings, tasks, agent, updater, team, position)
         loop.run(started - position.seconds, on_update)
     return agent

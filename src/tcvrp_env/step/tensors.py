@@ -21,14 +21,11 @@ class _Fields:
             setattr(self, name, tensor)
 
 
-def table_tensors(tables: Tables, dtype: torch.dtype = torch.float64) -> dict[str, Tensor]:
-    """On the host, all that the step needs of `tables`, with real numbers in `dtype`."""
+def table_tensors(tables: Tables) -> dict[str, Tensor]:
+    """On the host, all that the step needs. In float32, exact fills would be masked by chance."""
     arrays = {name: tables.terms[name].copy() for name in TERMS_FIELDS}
     arrays |= {"nodes": tables.nodes.copy(), "legs": tables.all_legs()}
-    return {
-        name: torch.as_tensor(values, dtype=dtype if values.dtype.kind == "f" else None)
-        for name, values in arrays.items()
-    }
+    return {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
 class TensorEpisodes:
@@ -50,13 +47,8 @@ class TensorEpisodes:
         self._node = torch.arange(nodes.shape[-1], device=nodes.device)
 
     @staticmethod
-    def of(
-        tables: Tables,
-        copies: int = 1,
-        device: torch.device | str = "cpu",
-        dtype: torch.dtype = torch.float64,
-    ) -> "TensorEpisodes":
-        tensors = table_tensors(tables, dtype)
+    def of(tables: Tables, copies: int = 1, device: torch.device | str = "cpu") -> "TensorEpisodes":
+        tensors = table_tensors(tables)
         return TensorEpisodes({name: each.to(device) for name, each in tensors.items()}, copies)
 
     @property

@@ -5,10 +5,11 @@ import torch
 from torch import Tensor
 
 from agents.policy.decoder import formulas
+from tcvrp_env import InputError
 from tcvrp_env.geometry import Array
 from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import lean_kernel
-from tcvrp_env.step.observation import VEHICLE, Observation
+from tcvrp_env.step.observation import FLAG_ROWS, LEG_ROWS, VEHICLE, Observation
 
 _ROOM, _CLOCK = VEHICLE.index("room"), VEHICLE.index("clock")
 
@@ -24,7 +25,12 @@ def array(tensor: Tensor, dtype: type = np.float32) -> Array:
 
 
 def vehicle_features(obs: Observation, units: Tensor) -> Tensor:
+    """A step's first kernel, so it checks the shapes that the kernels will trust."""
     unserved = array(obs["unserved"], np.int8)
+    states = (len(units), unserved.shape[1])
+    for key in (*LEG_ROWS, *FLAG_ROWS, "vehicle"):
+        if obs[key].shape != (*states, len(VEHICLE) if key == "vehicle" else unserved.shape[-1]):
+            raise InputError(f"the shape of the observation's {key!r} does not fit the others")
     features = np.empty((*unserved.shape[:2], formulas.VEHICLE_FEATURES), np.float32)
     way_home, is_home = (obs[key].numpy()[..., DEPOT] for key in ("distance", "here"))
     _vehicle_features(
