@@ -44,7 +44,9 @@ def measure(
             curves.setdefault(name.split()[0], []).append([result.seconds, gap])
     print(f"\n{known.name}, {len(known.instances)} instances\n\n{markdown_table(rows)}", flush=True)
     CURVES.mkdir(parents=True, exist_ok=True)
-    (CURVES / f"{known.name.replace('*', '')}.json").write_text(json.dumps(curves))
+    file = CURVES / f"{known.name.replace('*', '')}.json"
+    other_methods = json.loads(file.read_text()) if file.exists() else {}
+    file.write_text(json.dumps(other_methods | curves))
 
 
 @app.command()

@@ -26,7 +26,14 @@ def runs(name: str, full: bool) -> dict[str, dict[str, Any]]:
         data = ("env", "env_options", "generator", "sizes")
         last = RECIPES[name][-1]
         return {f"{name}-full": {key: last[key] for key in data if key in last} | FULL_SIZE}
-    return {f"{name}-{number}": each for number, each in enumerate(RECIPES[name], 1)}
+    found = {}
+    for number, recipe in enumerate(RECIPES[name], 1):
+        settings = dict(recipe)
+        if after := settings.pop("after", None):
+            model, _, count = after.rpartition("-")
+            found |= list(runs(model, full=False).items())[: int(count)]
+        found[f"{name}-{number}"] = settings
+    return found
 
 
 def main(name: str, full: bool = False, out: Path = RUNS / "shipped") -> None:

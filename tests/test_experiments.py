@@ -4,6 +4,7 @@ import pytest
 
 import agents
 from agents.agent import SHIPPED
+from agents.training.run import stored_settings
 from agents.training.settings import Settings
 from experiments import shipped
 
@@ -11,16 +12,18 @@ from experiments import shipped
 @pytest.mark.parametrize("full", [False, True])
 @pytest.mark.parametrize("name", shipped.RECIPES)
 def test_a_recipe_is_valid_and_has_its_models_rules(name, full):
-    for settings in shipped.runs(name, full).values():
-        assert {task.rules for task in Settings.of(settings).tasks()} == {agents.load(name).rules}
+    rules = [Settings.of(run).tasks()[0].rules for run in shipped.runs(name, full).values()]
+    assert rules[-1] == agents.load(name).rules
 
 
 def test_a_recipes_runs_follow_one_another(tmp_path, monkeypatch):
     small = {"updates": 1, "sizes": [6], "batch_size": 4, "validation_instances": 1}
-    monkeypatch.setitem(shipped.RECIPES, "soft", [run | small for run in shipped.RECIPES["soft"]])
-    shipped.main("soft", out=tmp_path)
-    assert "soft-1" in (tmp_path / "soft-2/settings.json").read_text()
-    assert agents.load(tmp_path / "soft-2").rules.family == "soft"
+    for name, recipe in shipped.RECIPES.items():
+        monkeypatch.setitem(shipped.RECIPES, name, [run | small for run in recipe])
+    shipped.main("soft-wait", out=tmp_path)
+    folders = [tmp_path / name for name in ("vrptw-1", "vrptw-2", "soft-wait-1", "soft-wait-2")]
+    assert sorted(tmp_path.iterdir()) == sorted(folders)
+    assert [stored_settings(folder).init for folder in folders] == [None, *folders[:-1]]
 
 
 def test_every_shipped_model_has_a_recipe_and_is_small():

@@ -18,10 +18,15 @@ from tcvrp_env.plan import split_routes
 CORNERS = [[0, 0], [1, 0], [1, 1], [-5, 0], [-5, -5]]
 
 
-def taught(plan, seed=0):
-    return split_routes(
-        Lesson.of(plan, plan.instance.num_customers).actions(np.random.default_rng(seed))
-    )
+def taught(plan, order="far", mirror=1):
+    lesson, coords = Lesson.of(plan, plan.instance.num_customers), mirror * plan.instance.positions
+    return split_routes(lesson.actions(coords, order, np.random.default_rng(0)))
+
+
+def test_a_sweep_follows_the_map_as_it_is_shown():
+    plan = evaluate(Instance(CORNERS, capacity=1), [[1, 2], [3, 4]])
+    assert taught(plan, "sweep") == [[3, 4], [1, 2]]
+    assert taught(plan, "sweep", mirror=-1) == [[1, 2], [3, 4]]
 
 
 def test_far_routes_come_first_and_run_anticlockwise():
@@ -34,14 +39,15 @@ def test_a_deadline_keeps_a_routes_direction_and_on_the_fleets_clock_its_turn():
     assert taught(evaluate(instance, [[2, 1], [4, 3]], "tcvrp")) == [[2, 1], [3, 4]]
 
 
-def test_a_lesson_costs_what_its_plan_costs():
+@pytest.mark.parametrize("order", ["sweep", "far"])
+def test_a_lesson_costs_what_its_plan_costs(order):
     tight = Task.of("TCVRP-v0", num_customers=20, deadline_range=(50, 900)).sample(20)
     cases = [(instance, "tcvrp") for instance in tight]
     rngs = map(np.random.default_rng, range(200))
     cases += [(random_instance(rng), random_rules(rng)) for rng in rngs]
     for instance, rules in cases:
         plan = search(instance, rules, iterations=50)
-        assert evaluate(instance, taught(plan), rules).cost <= plan.cost * (1 + 1e-8)
+        assert evaluate(instance, taught(plan, order), rules).cost <= plan.cost * (1 + 1e-8)
 
 
 @pytest.mark.parametrize("sizes", [[6, 12], [150]])

@@ -5,8 +5,8 @@ import numpy as np
 from agents.search.chance import below, uniform
 from agents.search.insertion import insert_customer
 from agents.search.legs import leg
-from agents.search.routes import first_route, head_of, place_after, reschedule
-from agents.search.state import CURRENT, State
+from agents.search.routes import add_to_pool, first_route, head_of, place_after, reschedule
+from agents.search.state import CURRENT, NONE, State
 from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import formula, routine
 
@@ -36,6 +36,24 @@ def repair(state: State, ceiling: float) -> None:
             limit = prize * (_CHOOSIEST + (1 - _CHOOSIEST) * (index + 1) / run.pool_size)
         if not insert_customer(state, customer, limit, _BLINK, nearby) and ceiling < np.inf:
             return
+    if not terms.serve_all:
+        _top_up(state)
+
+
+@formula
+def _top_up(state: State) -> None:
+    """Offer each changed route the unserved customers who would fill it exactly."""
+    terms, run, nodes = state.terms, state.run, state.nodes
+    for index in range(run.changed_size):
+        room = terms.capacity - nodes[state.changed[index]].load
+        prize, customer = run.prize_share * terms.unused_rate * room, below(run, run.customers)
+        for _ in range(min(run.customers, _MOST_SCANNED) if room > 0 else 0):
+            customer = customer + 1 if customer < run.customers else 1
+            node = nodes[customer]
+            if node.demand == room and node.route == NONE and node.listed_in != run.iteration:
+                add_to_pool(state, customer)
+                if insert_customer(state, customer, prize, 0.0, False):
+                    break
 
 
 @formula

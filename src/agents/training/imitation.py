@@ -26,6 +26,9 @@ from tcvrp_env.step.tables import Tables
 
 _REMEMBERED = 200  # updates of each size whose lessons are still drawn
 _ROTATIONS = (0, 3, 5, 6)  # the symmetries that keep a route anticlockwise
+# Along this oblique line, each of the square's 8 symmetries meets the routes in another order.
+# Then their episodes make different mistakes, and the best of them is much better.
+_SWEEP = np.array([np.cos(np.pi / 8), np.sin(np.pi / 8)])
 _ORDER_NOISE = 0.15  # a policy that starts elsewhere, as in multistart, must still know its way
 
 
@@ -33,7 +36,7 @@ _ORDER_NOISE = 0.15  # a policy that starts elsewhere, as in multistart, must st
 class Lesson:
     """A plan in the one form that the policy is taught, of the many that cost the same.
 
-    Far routes come first, and each runs anticlockwise where it can.
+    Routes run anticlockwise where they can, and take their turns in a regular order.
     """
 
     instance: Instance
@@ -60,11 +63,16 @@ class Lesson:
         metrics = plan.parts | {"cost": plan.cost, "served_share": plan.served / customers}
         return Lesson(instance, routes, reach, metrics)
 
-    def actions(self, rng: np.random.Generator) -> Array:
-        """(2 · nodes,), padded with the depot."""
-        noise = rng.uniform(1 - _ORDER_NOISE, 1 + _ORDER_NOISE, len(self.routes))
-        order = np.argsort(-self.reach * noise, kind="stable")
-        tour = [node for index in order for node in (*self.routes[index], DEPOT)]
+    def actions(self, coords: Array, order: str, rng: np.random.Generator) -> Array:
+        """(2 · nodes,), padded with the depot. `coords` are as the policy is shown them."""
+        noise = rng.uniform(-_ORDER_NOISE, _ORDER_NOISE, len(self.routes))
+        if order == "far":
+            turns = -self.reach * (1 + noise)
+        else:
+            along = coords @ _SWEEP
+            turns = np.array([along[route].mean() for route in self.routes]) + noise * along.std()
+        ranks = np.argsort(np.where(np.isinf(self.reach), -np.inf, turns), kind="stable")
+        tour = [node for index in ranks for node in (*self.routes[index], DEPOT)]
         return np.array(tour + [DEPOT] * (2 * (self.instance.num_customers + 1) - len(tour)))
 
 
@@ -88,8 +96,12 @@ class Imitator(Student):
         tables = Tables.of([lesson.instance for lesson in lessons], task.rules)
         fixed = fixed_tensors(tables, task.pairs, device)
         fixed["coords"] = mirrored(fixed["coords"], rng.choice(_ROTATIONS, len(lessons)).tolist())
-        actions = torch.from_numpy(np.stack([lesson.actions(rng) for lesson in lessons]))
-        rollout = replay(HostEpisodes(tables, 1, device), actions.to(device))
+        actions = [
+            lesson.actions(coords, settings.lesson_order, rng)
+            for lesson, coords in zip(lessons, fixed["coords"].cpu().numpy(), strict=True)
+        ]
+        taught = torch.from_numpy(np.stack(actions)).to(device)
+        rollout = replay(HostEpisodes(tables, 1, device), taught)
 
         experience = Experience(fixed, rollout, torch.ones(len(lessons), device=device))
         parts, steps = experience.minibatches(settings.minibatches), []

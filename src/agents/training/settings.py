@@ -93,6 +93,7 @@ class Settings(BaseModel):
     baseline_every: PositiveInt = 25  # updates between REINFORCE's t-tests
     lesson_iterations: PositiveInt = 40  # of imitation's search, for each customer
     lesson_repeats: PositiveInt = 4  # how often each of its plans is learnt from, on average
+    lesson_order: Literal["sweep", "far"] = "sweep"  # of the routes: across the map, or far first
 
     validation_instances: PositiveInt = 128
     validations: PositiveInt = 20  # over the budget; each also saves a checkpoint
