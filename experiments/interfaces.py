@@ -112,8 +112,8 @@ def _cases() -> dict[str, tuple[int, Callable[[Case], Call]]]:
     """By name: the most customers, and how to prepare the call."""
     cases = {}
 
-    def add(name: str, most: int, method: Callable[..., Call], **arguments: object) -> None:
-        cases[name] = (most, functools.partial(method, **arguments))
+    def add(name: str, most: int, prepare: Callable[..., Call], **arguments: object) -> None:
+        cases[name] = (most, functools.partial(prepare, **arguments))
 
     add("`gym.make`, a reset and 20 steps", 10_000, Case.single)
     add("`make_vec` of 64, the same", 10_000, Case.vector)

@@ -1,5 +1,7 @@
 """The `tcvrp` command. Its modules import the rest only when run, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -18,6 +20,9 @@ for command in (training.train, planning.solve, planning.check, benchmarking.ben
 
 
 def main() -> None:
+    # Collecting garbage among torch's many objects, on import and at exit, takes most of a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="tcvrp")
     except Exception as error:
