@@ -7,7 +7,7 @@ import pytest
 
 from agents.cli import main
 
-SMALL = "--customers 6 --updates 2 --set instances=4 --set validation_instances=2"
+SMALL = "--customers 6 --updates 2 --set batch_size=4 --set validation_instances=2"
 
 
 @pytest.fixture
