@@ -31,7 +31,7 @@ _CHECKED_UPDATES = 10  # for noise in the policy, which a last layer of zeros hi
 class Learner(Student):
     """PPO, with or without a critic, and REINFORCE against a frozen baseline."""
 
-    static_shapes = False  # episodes are played to the longest possible, and nothing is trimmed
+    static_shapes = False  # if true, episodes take the most steps possible, and nothing is trimmed
 
     def __init__(
         self, policy: nn.Module, tasks: list[Task], settings: Settings, team: Team
