@@ -10,7 +10,7 @@ import typer
 from matplotlib.figure import Figure
 
 import agents
-from agents.comparison import markdown_table
+from agents.planning.comparison import markdown_table
 from experiments.common import RESULTS, policy, save_figure
 from experiments.test_sets import read_set
 

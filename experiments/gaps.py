@@ -5,7 +5,7 @@ from pathlib import Path
 import typer
 
 import agents
-from agents.comparison import markdown_table
+from agents.planning.comparison import markdown_table
 from experiments.common import policy
 from experiments.test_sets import read_set
 

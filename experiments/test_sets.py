@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import tcvrp_env
-from agents.comparison import Result, format_gap, paired_gap
-from tcvrp_env.plan import split_routes
+from agents.planning.comparison import Result, format_gap, paired_gap
+from tcvrp_env.problem.plan import split_routes
 
 
 @dataclass(frozen=True)

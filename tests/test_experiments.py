@@ -3,7 +3,7 @@
 import pytest
 
 import agents
-from agents.agent import SHIPPED
+from agents.policy.agent import SHIPPED
 from agents.training.run import stored_settings
 from agents.training.settings import Settings
 from experiments import shipped

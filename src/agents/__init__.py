@@ -4,23 +4,23 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agents.agent import Agent, load
-    from agents.comparison import compare
     from agents.errors import PolicyError, SolverError
-    from agents.solving import solve, solve_many
+    from agents.planning.comparison import compare
+    from agents.planning.solving import solve, solve_many
+    from agents.policy.agent import Agent, load
     from agents.training.trainer import train
 
 __all__ = ["Agent", "PolicyError", "SolverError", "compare", "load", "solve", "solve_many", "train"]
 
 # Imported on first use: torch takes seconds, and neither search nor `tcvrp --help` needs it.
 _MODULES = {
-    "Agent": "agent",
-    "load": "agent",
-    "compare": "comparison",
+    "Agent": "policy.agent",
+    "load": "policy.agent",
+    "compare": "planning.comparison",
     "PolicyError": "errors",
     "SolverError": "errors",
-    "solve": "solving",
-    "solve_many": "solving",
+    "solve": "planning.solving",
+    "solve_many": "planning.solving",
     "train": "training.trainer",
 }
 

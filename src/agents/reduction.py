@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
 
 Routes = list[list[int]]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tcvrp_env import Instance, Plan, Rules, evaluate
 from tcvrp_env.envs.single import RoutingEnv
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.observation import PROBLEM, VEHICLE, Observation
 
 Act = Callable[[Observation], Any]

@@ -17,7 +17,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Elementwise: TypeAlias = Any  # a scalar in a kernel, else an array or a tensor
 
 _PACKAGE = Path(__file__).parent
-_SHARED_SOURCES = ("jit.py", "geometry.py", "rules.py", "step/formulas.py", "step/tables.py")
+_SHARED_SOURCES = (
+    "jit.py",
+    "problem/geometry.py",
+    "problem/rules.py",
+    "step/formulas.py",
+    "step/tables.py",
+)
 
 
 def formula(function: Function) -> Function:

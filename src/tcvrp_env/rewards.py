@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcvrp_env.errors import InputError
-from tcvrp_env.geometry import Array
-from tcvrp_env.plan import COST_PARTS
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.plan import COST_PARTS
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import numpy as np
 from tcvrp_env.errors import InputError, check_choice, check_count
 from tcvrp_env.files import read_folder
 from tcvrp_env.generators import GENERATORS
-from tcvrp_env.instance import Instance
+from tcvrp_env.generators.sources import CollectionSource, FunctionSource, Source
+from tcvrp_env.problem.instance import Instance
+from tcvrp_env.problem.rules import RULE_NAMES, Rules
 from tcvrp_env.rewards import Reward
-from tcvrp_env.rules import RULE_NAMES, Rules
-from tcvrp_env.sources import CollectionSource, FunctionSource, Source
 
 ENVIRONMENTS = {  # id: generator, rules
     "TCVRP-v0": ("deadlines", "tcvrp"),

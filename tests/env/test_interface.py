@@ -89,7 +89,7 @@ def test_every_constant_is_a_keyword():
         ("SoftVRPTW-v0", 75, 45, 75, 9, np.inf),
     ],
 )
-def test_generators_keep_to_their_sources(env_id, size, capacity, vehicles, demand, closing):
+def test_generatorskeep_to_their_sources(env_id, size, capacity, vehicles, demand, closing):
     instances = Task.of(env_id, num_customers=size).sample(10)
     assert {(each.capacity, each.vehicles, each.late[0]) for each in instances} == {
         (capacity, vehicles, closing)

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 from random_cases import legal_actions, play, random_instance, random_rules
 
 from tcvrp_env import Instance, evaluate
-from tcvrp_env.plan import COST_PARTS, split_routes
+from tcvrp_env.problem.plan import COST_PARTS, split_routes
 from tcvrp_env.step.compiled import Episodes
 from tcvrp_env.step.tables import Tables
 from tcvrp_env.step.tensors import TensorEpisodes

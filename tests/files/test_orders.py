@@ -7,7 +7,7 @@ import pytest
 
 from tcvrp_env import read
 from tcvrp_env.files import FileWarning, text
-from tcvrp_env.instance import MAX_CUSTOMERS
+from tcvrp_env.problem.instance import MAX_CUSTOMERS
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples"
 FLEET = {"capacity": 10, "speed": 30}

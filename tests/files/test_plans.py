@@ -12,7 +12,7 @@ import pytest
 from tcvrp_env import InputError, Instance, Rules, evaluate, read_plan, write_plan
 from tcvrp_env.files import read_plan_settings
 from tcvrp_env.files.atomic import write_atomically
-from tcvrp_env.files.wording import unserved_reasons
+from tcvrp_env.files.formatting import unserved_reasons
 
 
 @pytest.fixture

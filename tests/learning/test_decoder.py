@@ -7,7 +7,7 @@ from random_cases import random_instance, random_rules
 from agents.policy.actor import Actor
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy
-from agents.rollout import HostEpisodes, fixed_tensors, play, sampler
+from agents.policy.rollout import HostEpisodes, fixed_tensors, play, sampler
 from tcvrp_env.step.observation import changing_entries
 from tcvrp_env.step.tables import Tables
 

@@ -13,7 +13,7 @@ from agents.search.annealing import Annealing
 from agents.training.imitation import Lesson
 from agents.training.metrics import read_metrics
 from tcvrp_env import Instance, Task, evaluate
-from tcvrp_env.plan import split_routes
+from tcvrp_env.problem.plan import split_routes
 
 CORNERS = [[0, 0], [1, 0], [1, 1], [-5, 0], [-5, -5]]
 

@@ -11,10 +11,10 @@ import torch
 from random_cases import random_instance, random_rules
 
 import agents
-from agents.comparison import paired_gap
-from agents.decoding import DECODINGS
-from agents.focus import shown_customers
-from agents.solving import METHODS
+from agents.planning.candidates import shown_customers
+from agents.planning.comparison import paired_gap
+from agents.planning.decoding import DECODINGS
+from agents.planning.solving import METHODS
 from agents.stepwise import nearest_neighbour, play_stepwise
 from tcvrp_env import InputError, Instance, InvalidActionError, Rules, Task, evaluate
 

@@ -9,7 +9,7 @@ import agents
 from agents.policy.actor import Actor
 from agents.policy.architecture import PRESETS, Architecture
 from agents.policy.attention import AttentionPolicy
-from agents.rollout import HostEpisodes, fixed_tensors, play, sampler
+from agents.policy.rollout import HostEpisodes, fixed_tensors, play, sampler
 from agents.training import advantages
 from agents.training.distributed import Team
 from agents.training.experience import Experience

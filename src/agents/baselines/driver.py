@@ -7,8 +7,8 @@ from typing import Protocol
 
 from agents.baselines.fleet_clock import in_sequence
 from agents.baselines.model import Model
-from agents.budget import Budget
 from agents.errors import SolverError
+from agents.planning.budget import Budget
 from agents.reduction import Reduced, Routes
 from tcvrp_env import Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_count

@@ -2,7 +2,7 @@
 
 from agents.baselines.model import Model
 from agents.reduction import Routes
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.instance import DEPOT
 
 
 def in_sequence(model: Model, routes: Routes) -> Routes:

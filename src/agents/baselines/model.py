@@ -7,8 +7,8 @@ import numpy as np
 
 from tcvrp_env import Instance, Rules
 from tcvrp_env.errors import check_count
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT, MAX_MATRIX_CUSTOMERS
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT, MAX_MATRIX_CUSTOMERS
 from tcvrp_env.step.formulas import fits
 from tcvrp_env.step.tables import DEMAND, EARLY, LATE, LATEST, PRICE, SERVICE, Tables
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from agents.baselines.driver import Solver
 from agents.baselines.model import Model
-from agents.budget import Budget
+from agents.planning.budget import Budget
 from agents.reduction import Routes
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.instance import DEPOT
 
 METAHEURISTICS = (
     *("guided_local_search", "simulated_annealing", "tabu_search", "generic_tabu_search"),

@@ -13,12 +13,12 @@ from pyvrp.exceptions import PenaltyBoundWarning
 
 from agents.baselines.driver import Solver
 from agents.baselines.model import Model
-from agents.budget import Budget
+from agents.planning.budget import Budget
 from agents.reduction import Routes
 from tcvrp_env import InputError, Instance, Plan, Rules
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
-from tcvrp_env.plan import split_routes
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.plan import split_routes
 
 _INFEASIBLE = np.iinfo(np.int64).max  # the cost that PyVRP gives such a solution
 # PyVRP's own settings suit runs of minutes. These do better in seconds.

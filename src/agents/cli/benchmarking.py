@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from agents.cli import options
-from agents.merging import merged
+from agents.training.merging import merged
 
 if TYPE_CHECKING:
     from agents import Agent
@@ -37,8 +37,8 @@ def benchmark(
 ) -> None:
     """Compare an agent with a solver on the same instances, by default like its training's."""
     import agents
+    from agents.planning.solving import shipped_agent
     from agents.plugins import load_object
-    from agents.solving import shipped_agent
     from tcvrp_env import Task
 
     options.check_policy_has_agent(policy, agent)
@@ -89,7 +89,7 @@ def print_comparison(
 ) -> None:
     import agents
     from agents.stepwise import nearest_neighbour
-    from tcvrp_env.sources import CollectionSource
+    from tcvrp_env.generators.sources import CollectionSource
 
     name, solver = "PyVRP", "pyvrp"
     if task.rules.soft_windows:  # which PyVRP does not have

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from agents.merging import merged
+from agents.training.merging import merged
 
 Env = Annotated[str | None, typer.Option(help="TCVRP-v0, VRPTW-v0 or SoftVRPTW-v0.")]
 Customers = Annotated[int | None, typer.Option(help="Customers in each instance.")]

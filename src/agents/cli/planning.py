@@ -128,7 +128,7 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rules(flags: dict[str, Any]) -> "Rules":
-    from tcvrp_env.rules import RULE_NAMES, Rules
+    from tcvrp_env.problem.rules import RULE_NAMES, Rules
 
     changes = {name: flags[name] for name in RULE_NAMES if name in flags}
     return Rules.of(flags.get("rules", "vrptw"), **changes)
@@ -187,18 +187,18 @@ def _deliver(plan: "Plan", out: list[Path], plot: Path | None) -> None:
 
 
 def _summary(plan: "Plan") -> Iterator[str]:
-    from tcvrp_env.files import wording
+    from tcvrp_env.files import formatting
 
-    overview, instance = wording.overview(plan), plan.instance
-    yield wording.title(plan)
+    overview, instance = formatting.overview(plan), plan.instance
+    yield formatting.title(plan)
     yield from (f"  {name:{max(map(len, overview))}}  {value}" for name, value in overview.items())
 
     routes = []
     for number, (route, stops) in enumerate(zip(plan.routes, plan.schedule, strict=True), 1):
-        back = wording.format_time(instance, stops[-1].arrival)
+        back = formatting.format_time(instance, stops[-1].arrival)
         visits = " > ".join(instance.ids[node] for node in route)
         routes.append(f"{number} (load {stops[-1].delivered:g}, back at {back}): {visits}")
-    unserved = [f"{label}: {reason}" for label, reason in wording.unserved_reasons(plan).items()]
+    unserved = [f"{label}: {reason}" for label, reason in formatting.unserved_reasons(plan).items()]
     sections = {"Routes": routes, "Unserved": unserved, "Broken rules": plan.violations}
     for heading, lines in sections.items():
         if lines:

@@ -12,7 +12,7 @@ from typer import Option
 
 from agents.cli import options
 from agents.cli.benchmarking import print_comparison
-from agents.merging import merged
+from agents.training.merging import merged
 
 if TYPE_CHECKING:
     from agents.training.trainer import OnUpdate

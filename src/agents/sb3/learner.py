@@ -15,7 +15,7 @@ from agents.training.distributed import Team
 from agents.training.optimizer import flat_state, restore_state
 from agents.training.settings import Settings
 from tcvrp_env import InputError
-from tcvrp_env.plan import COST_PARTS
+from tcvrp_env.problem.plan import COST_PARTS
 
 _VALUE_WEIGHT = 0.02  # SB3 does not scale returns, and its 0.5 would drown the policy's gradient
 

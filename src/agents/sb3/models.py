@@ -8,7 +8,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from agents.agent import Agent
+from agents.policy.agent import Agent
 from agents.sb3.policy import MaskableAttentionPolicy
 from agents.stepwise import Act
 from tcvrp_env import InputError

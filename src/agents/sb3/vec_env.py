@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from tcvrp_env.envs.slots import check_reset_options
 from tcvrp_env.envs.vector import RoutingVectorEnv
-from tcvrp_env.geometry import Array
+from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step.observation import Observation
 
 

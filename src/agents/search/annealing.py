@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agents.budget import Budget
+from agents.planning.budget import Budget
 from agents.reduction import Routes
 from agents.search import kernels
 from agents.search.state import ACCEPTED, BEST, State
 from tcvrp_env import Instance, Rules
-from tcvrp_env.instance import DEPOT
-from tcvrp_env.plan import split_routes
+from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.plan import split_routes
 
 _SLICE_SECONDS = 0.005  # between looks at the clock, the stop event and Ctrl-C
 _SLICE_ITERATIONS = 1000

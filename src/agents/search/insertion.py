@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from agents.search.chance import uniform
 from agents.search.legs import leg, neighbour
+from agents.search.rng import uniform
 from agents.search.routes import (
     departure,
     first_route,
@@ -13,8 +13,8 @@ from agents.search.routes import (
     window_cost,
 )
 from agents.search.state import CURRENT, NONE, State
-from tcvrp_env.geometry import Array
 from tcvrp_env.jit import formula, routine
+from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import Record
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from agents.search.chance import uniform
 from agents.search.insertion import insert_customer
 from agents.search.repair import repair
+from agents.search.rng import uniform
 from agents.search.routes import (
     begin_change,
     copy_changes,
@@ -19,9 +19,9 @@ from agents.search.routes import (
 )
 from agents.search.ruin import ruin
 from agents.search.state import ACCEPTED, BEST, CURRENT, NONE, RUINS, State
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import formula, lean_kernel, routine
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.formulas import Record
 
 _NEGLIGIBLE = 1e-9  # times the scale: smaller changes of cost are rounding

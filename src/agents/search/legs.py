@@ -3,8 +3,8 @@
 import numpy as np
 
 from agents.search.state import NONE, State
-from tcvrp_env.geometry import Array, leg_length
 from tcvrp_env.jit import formula, routine
+from tcvrp_env.problem.geometry import Array, leg_length
 from tcvrp_env.step.formulas import Record
 from tcvrp_env.step.tables import DISTANCE, TRAVEL_TIME
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from numba.core import event
 
-from agents.budget import Budget
+from agents.planning.budget import Budget
 from agents.reduction import Reduced
 from agents.search import kernels
 from agents.search.annealing import Annealing

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from agents.search.chance import below, uniform
 from agents.search.insertion import insert_customer
 from agents.search.legs import leg
+from agents.search.rng import below, uniform
 from agents.search.routes import add_to_pool, first_route, head_of, place_after, reschedule
 from agents.search.state import CURRENT, NONE, State
-from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import formula, routine
+from tcvrp_env.problem.instance import DEPOT
 
 _BLINK = 0.02  # the chance of overlooking a place
 _MOST_SCANNED = 150  # customers served; beyond, only nearby places are tried

@@ -2,9 +2,9 @@
 
 from agents.search.legs import leg
 from agents.search.state import CURRENT, NONE, State
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import formula, routine
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import Record
 

@@ -1,7 +1,7 @@
 """The ways to take a part of the plan apart. Strings follow Christiaens and Vanden Berghe."""
 
-from agents.search.chance import below, uniform
 from agents.search.legs import leg, neighbour
+from agents.search.rng import below, uniform
 from agents.search.routes import add_to_pool, first_route, head_of, join, remove, reschedule
 from agents.search.state import (
     CROSSED_STRINGS,

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tcvrp_env import Instance, Rules
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step import tables
 from tcvrp_env.step.formulas import Record, fits, tolerant
 

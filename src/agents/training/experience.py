@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from agents.rollout import Rollout
+from agents.policy.rollout import Rollout
 from tcvrp_env.step.compiled import MASK
 from tcvrp_env.step.observation import Observation, changing_entries
 

@@ -11,17 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agents.decoding import mirrored
-from agents.focus import focus_batch
-from agents.rollout import HostEpisodes, fixed_tensors, replay
+from agents.planning.candidates import focus_batch
+from agents.planning.decoding import mirrored
+from agents.policy.rollout import HostEpisodes, fixed_tensors, replay
 from agents.search import search
 from agents.training.distributed import Team
 from agents.training.experience import Experience, Minibatch
 from agents.training.settings import Settings
 from agents.training.student import Student
 from tcvrp_env import Instance, Plan, Task, evaluate
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.tables import Tables
 
 _REMEMBERED = 200  # updates of each size whose lessons are still drawn

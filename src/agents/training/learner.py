@@ -8,9 +8,9 @@ from scipy import stats
 from torch import Tensor, nn
 
 from agents.errors import PolicyError
-from agents.focus import focus_batch
+from agents.planning.candidates import focus_batch
 from agents.policy.actor import Actor
-from agents.rollout import HostEpisodes, Rollout, fixed_tensors, greedy, play, sampler
+from agents.policy.rollout import HostEpisodes, Rollout, fixed_tensors, greedy, play, sampler
 from agents.training import advantages
 from agents.training.distributed import Team
 from agents.training.experience import Experience, Minibatch
@@ -18,7 +18,7 @@ from agents.training.graphs import Tensors
 from agents.training.settings import Settings
 from agents.training.student import Student
 from tcvrp_env import InputError, Task
-from tcvrp_env.plan import COST_PARTS
+from tcvrp_env.problem.plan import COST_PARTS
 from tcvrp_env.step.observation import FIXED_KEYS
 from tcvrp_env.step.tables import Tables
 from tcvrp_env.step.tensors import TensorEpisodes

@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from tcvrp_env.files.atomic import write_atomically
-from tcvrp_env.plan import COST_PARTS
+from tcvrp_env.problem.plan import COST_PARTS
 
 METRICS, CURVE = "metrics.csv", "curve.png"
 COLUMNS = (

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from agents import storage
-from agents.merging import merged
+from agents.policy import storage
+from agents.training.merging import merged
 from agents.training.settings import CODE_SETTINGS, Settings
 from tcvrp_env import InputError
 

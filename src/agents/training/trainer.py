@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agents.agent import Agent, build_policy, load
+from agents.policy.agent import Agent, build_policy, load
 from agents.training import run
 from agents.training.distributed import Team, find_device, join_team, launched_rank
 from agents.training.graphed_learner import GraphedLearner

@@ -14,14 +14,14 @@ from tcvrp_env.drawing.gantt import draw_gantt
 from tcvrp_env.drawing.route_map import draw_map, draw_routes
 from tcvrp_env.drawing.style import INK, MUTED, label, mark, marker_area
 from tcvrp_env.errors import InputError
-from tcvrp_env.evaluation import evaluate
-from tcvrp_env.files import wording
+from tcvrp_env.files import formatting
 from tcvrp_env.files.atomic import write_atomically
 from tcvrp_env.files.text import FilePath
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import Instance
-from tcvrp_env.plan import Plan
-from tcvrp_env.rules import Rules
+from tcvrp_env.problem.evaluation import evaluate
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import Instance
+from tcvrp_env.problem.plan import Plan
+from tcvrp_env.problem.rules import Rules
 
 FRAME_HEIGHT, FRAME_WIDTH = 544, 512  # multiples of 16, which video codecs want
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -45,7 +45,7 @@ def frame(
     if plan.schedule:
         stop = plan.schedule[-1][-2 if under_way else -1]
         mark(axes, instance.positions[stop.node], s=area + 70, fc="none", ec=INK, zorder=5)
-        time = wording.format_time(instance, stop.departure)
+        time = formatting.format_time(instance, stop.departure)
         load = f"{stop.delivered / instance.capacity:.0%} full"
         status += f"   vehicle {len(plan.routes)}, {load}   time {time}"
     figure.text(0.03, 0.96, status, fontsize=8, color=INK)
@@ -72,10 +72,10 @@ def plan_picture(plan: Plan, file_format: str) -> bytes:
     draw_gantt(plan, gantt_axes)
     for shapes in (*map_axes.collections, *gantt_axes.collections):
         shapes.set_rasterized(plan.instance.num_customers > _MOST_VECTOR_CUSTOMERS)
-    overview = wording.overview(plan)
+    overview = formatting.overview(plan)
     figures = f"distance {overview['Distance']}, {overview['Served']} served"
     heading = (
-        f"{label(wording.title(plan), 50)}: {figures}{'' if plan.feasible else ', infeasible'}"
+        f"{label(formatting.title(plan), 50)}: {figures}{'' if plan.feasible else ', infeasible'}"
     )
     figure.suptitle(heading, parse_math=False)
     map_axes.set_xlabel("■ depot  |  dashed: leg home  |  × unserved", fontsize=8)

@@ -7,9 +7,9 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from tcvrp_env.drawing.style import INK, MUTED, PROBLEM, label, marker_area, route_colour
 from tcvrp_env.files.clock import format_clock
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
-from tcvrp_env.plan import Plan
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.plan import Plan
 
 _MOST_LABELS, _MOST_VEHICLE_LABELS = 60, 25
 _CLOCK_STEPS = (1, 5, 15, 30, 60, 120, 240, 480)  # minutes between ticks

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from tcvrp_env.drawing.style import INK, MUTED, PROBLEM, label, mark, marker_area, route_colour
-from tcvrp_env.instance import DEPOT, Instance
-from tcvrp_env.plan import Plan
+from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.plan import Plan
 
 _MOST_LABELS = 45
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from tcvrp_env.geometry import Array
+from tcvrp_env.problem.geometry import Array
 
 INK, MUTED, PROBLEM = "#222222", "#9a9a9a", "#d62020"
 _ROUTE_COLOURS = (  # no red and no grey, which mean something else

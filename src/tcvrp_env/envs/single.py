@@ -8,8 +8,8 @@ import numpy as np
 
 from tcvrp_env.envs.slots import Slots, check_reset_options
 from tcvrp_env.errors import check_choice
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT, Instance
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT, Instance
 from tcvrp_env.step.compiled import HERE, OUTCOMES
 from tcvrp_env.step.observation import (
     Observation,

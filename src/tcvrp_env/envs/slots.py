@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from tcvrp_env.batch import Batch
 from tcvrp_env.errors import InputError, InvalidActionError, InvalidActionWarning, check_choice
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT, Instance
+from tcvrp_env.problem.batch import Batch
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT, Instance
 from tcvrp_env.rewards import own_rewards
 from tcvrp_env.step import formulas
 from tcvrp_env.step.compiled import MASK, Episodes

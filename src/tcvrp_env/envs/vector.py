@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from tcvrp_env.envs.single import RoutingEnv
 from tcvrp_env.envs.slots import Slots, check_reset_options
 from tcvrp_env.errors import InputError, InvalidActionError, check_choice, check_count
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import Instance
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import Instance
 from tcvrp_env.step.compiled import OUTCOMES
 from tcvrp_env.step.observation import Observation, changing_entries, observation_space
 from tcvrp_env.tasks import Task

@@ -6,8 +6,8 @@ import numpy as np
 
 from tcvrp_env.files.clock import format_clock
 from tcvrp_env.files.text import TextFile, quoted
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import MAX_CUSTOMERS
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import MAX_CUSTOMERS
 
 TOO_MANY_CUSTOMERS = f"there are more than {MAX_CUSTOMERS:,} customers, which is the limit"
 

@@ -11,8 +11,8 @@ from tcvrp_env.files.contents import Contents, check_values
 from tcvrp_env.files.matrices import MatrixSource, read_matrices
 from tcvrp_env.files.orders import read_orders
 from tcvrp_env.files.text import FilePath, TextFile
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import Instance
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import Instance
 
 INSTANCE_SUFFIXES = (".vrp", ".vrptw", ".txt", ".csv", ".tsv")
 

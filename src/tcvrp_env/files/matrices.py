@@ -13,8 +13,8 @@ from tcvrp_env.errors import InputError
 from tcvrp_env.files.contents import Contents
 from tcvrp_env.files.numerals import Numerals
 from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, Row, TextFile, quoted
-from tcvrp_env.geometry import Array, great_circle
-from tcvrp_env.instance import MAX_MATRIX_CUSTOMERS
+from tcvrp_env.problem.geometry import Array, great_circle
+from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS
 
 MatrixSource: TypeAlias = ArrayLike | FilePath
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from tcvrp_env.files.text import TextFile, quoted
-from tcvrp_env.geometry import Array
+from tcvrp_env.problem.geometry import Array
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 is one or a thousand

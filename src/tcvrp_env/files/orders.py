@@ -10,8 +10,8 @@ from tcvrp_env.files.contents import TOO_MANY_CUSTOMERS, Contents, check_ids
 from tcvrp_env.files.headers import field_of, find_header, is_in_other_unit_than_minutes
 from tcvrp_env.files.numerals import Numerals
 from tcvrp_env.files.text import TextFile, quoted
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import MAX_CUSTOMERS
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import MAX_CUSTOMERS
 
 _NUMERIC = ("x", "y", "lat", "lon", "demand", "early", "late", "service")
 _DEPOT_WORD = re.compile(r"(?<![a-z])(d[eé]p[oô]t|warehouse)(?![a-z])", re.IGNORECASE)

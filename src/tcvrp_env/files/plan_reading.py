@@ -8,9 +8,9 @@ from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.files.numerals import plain_number
 from tcvrp_env.files.plan_writing import FORMAT_VERSION, solution_numbers, spreadsheet_text
 from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, TextFile, quoted
-from tcvrp_env.geometry import ROUNDINGS
-from tcvrp_env.instance import DEPOT, Instance
-from tcvrp_env.rules import Rules
+from tcvrp_env.problem.geometry import ROUNDINGS
+from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.rules import Rules
 
 _Visits = list[tuple[int | None, str]]  # one route's labels, each with its line if it has one
 _ROUTE = re.compile(r"route\s*#?\s*\d+\s*:(.*)", re.IGNORECASE)

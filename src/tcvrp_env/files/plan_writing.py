@@ -10,17 +10,17 @@ from typing import Any
 
 from tcvrp_env.errors import InputError
 from tcvrp_env.files.atomic import write_atomically
-from tcvrp_env.files.report import html_report
-from tcvrp_env.files.text import FilePath
-from tcvrp_env.files.wording import (
+from tcvrp_env.files.formatting import (
     SCHEDULE_COLUMNS,
     format_amount,
     format_time,
     schedule_rows,
     unserved_reasons,
 )
-from tcvrp_env.instance import DEPOT, Instance
-from tcvrp_env.plan import Plan, Stop
+from tcvrp_env.files.report import html_report
+from tcvrp_env.files.text import FilePath
+from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.plan import Plan, Stop
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")  # the last, so that escaping can be undone

@@ -3,8 +3,8 @@
 import base64
 from importlib import resources
 
-from tcvrp_env.files import wording
-from tcvrp_env.plan import Plan
+from tcvrp_env.files import formatting
+from tcvrp_env.problem.plan import Plan
 
 
 def html_report(plan: Plan) -> str:
@@ -16,14 +16,14 @@ def html_report(plan: Plan) -> str:
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         source
     )
-    routes = wording.schedule_rows(plan)
+    routes = formatting.schedule_rows(plan)
     return template.render(
-        title=wording.title(plan),
-        overview=wording.overview(plan),
+        title=formatting.title(plan),
+        overview=formatting.overview(plan),
         picture=base64.b64encode(plan_picture(plan, "svg")).decode(),
         violations=plan.violations,
-        unserved=wording.unserved_reasons(plan),
+        unserved=formatting.unserved_reasons(plan),
         routes=[(route_colour(index), stops) for index, stops in enumerate(routes)],
-        columns=[name for name in wording.SCHEDULE_COLUMNS if name != "vehicle"],
+        columns=[name for name in formatting.SCHEDULE_COLUMNS if name != "vehicle"],
         in_minutes=plan.instance.clock_times or plan.instance.geographic,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from tcvrp_env.files.contents import TOO_MANY_CUSTOMERS, Contents, check_ids
 from tcvrp_env.files.numerals import plain_number
 from tcvrp_env.files.text import TextFile, quoted
-from tcvrp_env.instance import MAX_CUSTOMERS
+from tcvrp_env.problem.instance import MAX_CUSTOMERS
 
 SIGNATURE = re.compile(r"^[^\S\n]*NUMBER[^\S\n]+CAPACITY[^\S\n]*$", re.MULTILINE | re.IGNORECASE)
 _FIELDS = ("the id", "x", "y", "demand", "ready time", "due date", "service time")

@@ -9,8 +9,8 @@ import numpy as np
 from tcvrp_env.files.contents import Contents
 from tcvrp_env.files.numerals import plain_number
 from tcvrp_env.files.text import TextFile, quoted
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import MAX_CUSTOMERS, MAX_MATRIX_CUSTOMERS, MAX_VEHICLES
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import MAX_CUSTOMERS, MAX_MATRIX_CUSTOMERS, MAX_VEHICLES
 
 SIGNATURE = re.compile(
     r"^[^\S\n]*(DIMENSION[^\S\n]*:|[A-Z_]+_SECTION\b)", re.MULTILINE | re.IGNORECASE

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import formula, kernel, lean_kernel
-from tcvrp_env.plan import COST_PARTS
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.plan import COST_PARTS
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import STATE, Record, relative
 from tcvrp_env.step.observation import View

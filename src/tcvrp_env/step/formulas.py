@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import Elementwise, formula, maximum, minimum, where
-from tcvrp_env.rules import TOLERANCE, UNSERVED_SURCHARGE
+from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.rules import TOLERANCE, UNSERVED_SURCHARGE
 
 Record: TypeAlias = Any
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
-from tcvrp_env.geometry import Array
+from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step.formulas import OBSERVATION_LIMIT
 
 Observation: TypeAlias = dict[str, Any]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tcvrp_env.batch import Batch
-from tcvrp_env.geometry import EXACT, Array, leg_length, straight_line
-from tcvrp_env.instance import DEPOT, Instance
 from tcvrp_env.jit import formula, kernel, maximum, minimum
-from tcvrp_env.rules import Rules
+from tcvrp_env.problem.batch import Batch
+from tcvrp_env.problem.geometry import EXACT, Array, leg_length, straight_line
+from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.rules import Rules
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import OBSERVATION_LIMIT, TERMS, Record, relative
 from tcvrp_env.step.observation import FIXED_ROWS, NO_DEADLINE, PROBLEM, Observation, fixed_entries

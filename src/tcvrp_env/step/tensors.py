@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step import formulas
 from tcvrp_env.step.formulas import STATE, STATE_FIELDS, TERMS_FIELDS, Record, relative
 from tcvrp_env.step.tables import DEMAND, EARLY, LATE, LATEST, PRICE, SERVICE, Tables

@@ -6,9 +6,9 @@ from torch import Tensor
 
 from agents.policy.decoder import formulas
 from tcvrp_env import InputError
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
 from tcvrp_env.jit import lean_kernel
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.observation import FLAG_ROWS, LEG_ROWS, VEHICLE, Observation
 
 _ROOM, _CLOCK = VEHICLE.index("room"), VEHICLE.index("clock")

@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from agents.policy.decoder import compiled
-from tcvrp_env.geometry import Array
 from tcvrp_env.jit import lean_kernel
+from tcvrp_env.problem.geometry import Array
 
 
 class Tally:

@@ -3,14 +3,14 @@
 import threading
 from typing import TYPE_CHECKING
 
-from agents.budget import Budget
+from agents.planning.budget import Budget
 from agents.reduction import Routes
 from agents.search import search
 from tcvrp_env import Instance, Plan, Rules
 
 if TYPE_CHECKING:
-    from agents.agent import Agent
-    from agents.decoding import Decoding
+    from agents.planning.decoding import Decoding
+    from agents.policy.agent import Agent
 
 _POLICY_SHARE = 0.1  # of the budget, at most
 _SECONDS_PER_ITERATION = (
@@ -33,7 +33,7 @@ def policy_then_search(
     """With a start, without an agent, or with no time for one, this is the search alone."""
     budget = Budget.of(seconds, iterations)
     if agent is not None and start is None and not stop.is_set():
-        from agents.decoding import affordable_decoding
+        from agents.planning.decoding import affordable_decoding
 
         spare = _POLICY_SHARE * budget.amount * (1 if budget.timed else _SECONDS_PER_ITERATION)
         if effort := affordable_decoding(agent.policy, instance, rules, decoding, spare):

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from tcvrp_env.batch import Batch
 from tcvrp_env.errors import InputError
-from tcvrp_env.instance import Instance, listed_instances
+from tcvrp_env.problem.batch import Batch
+from tcvrp_env.problem.instance import Instance, listed_instances
 
 
 class Source(Protocol):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcvrp_env import geometry
 from tcvrp_env.errors import InputError, check_choice, check_count, check_number
-from tcvrp_env.geometry import Array
+from tcvrp_env.problem import geometry
+from tcvrp_env.problem.geometry import Array
 
 DEPOT = 0
 MAX_CUSTOMERS = 20_000

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tcvrp_env.errors import InputError
-from tcvrp_env.geometry import ROUNDINGS, Array
-from tcvrp_env.instance import Instance, listed_instances
+from tcvrp_env.problem.geometry import ROUNDINGS, Array
+from tcvrp_env.problem.instance import Instance, listed_instances
 
 HEADER = np.dtype(
     [

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from agents.errors import PolicyError
 from agents.policy.actor import Actor
-from tcvrp_env.geometry import Array
+from tcvrp_env.problem.geometry import Array
 from tcvrp_env.rewards import Reward, own_rewards
 from tcvrp_env.step.compiled import Episodes
 from tcvrp_env.step.formulas import STATE_FIELDS

@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from agents.budget import Budget
+from agents.planning.budget import Budget
 from agents.reduction import Routes
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice, check_count
-from tcvrp_env.instance import listed_instances
+from tcvrp_env.problem.instance import listed_instances
 
 if TYPE_CHECKING:
-    from agents.agent import Agent
-    from agents.decoding import Decoding
+    from agents.planning.decoding import Decoding
+    from agents.policy.agent import Agent
 
 METHODS = ("hybrid", "policy", "search", "insertion", "pyvrp", "ortools")
 SOLVERS = ("pyvrp", "ortools")
@@ -129,7 +129,7 @@ def _planner(method: str) -> Callable[..., Plan]:
 
         planner = solve_pyvrp if method == "pyvrp" else solve_ortools
     else:
-        from agents.hybrid import policy_then_search
+        from agents.planning.hybrid import policy_then_search
         from agents.search import compile_search, insert
 
         compile_search()
@@ -140,7 +140,7 @@ def _planner(method: str) -> Callable[..., Plan]:
 
 
 def _agent(agent: "Agent | str | None", rules: Rules) -> "Agent":
-    from agents.agent import Agent, load
+    from agents.policy.agent import Agent, load
 
     if agent is None:
         return shipped_agent(rules)
@@ -155,7 +155,7 @@ def shipped_agent(rules: Rules) -> "Agent":
 
 @functools.cache
 def _load_shipped(name: str) -> "Agent":
-    from agents.agent import SHIPPED, load
+    from agents.policy.agent import SHIPPED, load
 
     agent = load(SHIPPED / name)
     agent.plans([Instance([[0, 0], [1, 1]], capacity=1)], decoding="greedy")  # loads the kernels

@@ -9,9 +9,9 @@ from torch import nn
 from agents.policy.attention import AttentionPolicy
 from agents.reduction import customers_to_consider, promising_customers
 from tcvrp_env import Instance, Rules
-from tcvrp_env.batch import Batch
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT
+from tcvrp_env.problem.batch import Batch
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.observation import NO_DEADLINE, PAIR_KEYS, PROBLEM, VEHICLE, Observation
 
 _MARGIN = 1.5  # times the fleet's capacity; about what there is to choose from in training

@@ -2,11 +2,11 @@
 
 import math
 
-from tcvrp_env.evaluation import evaluate
 from tcvrp_env.files.clock import format_clock
-from tcvrp_env.instance import Instance
-from tcvrp_env.plan import Plan
-from tcvrp_env.rules import TOLERANCE
+from tcvrp_env.problem.evaluation import evaluate
+from tcvrp_env.problem.instance import Instance
+from tcvrp_env.problem.plan import Plan
+from tcvrp_env.problem.rules import TOLERANCE
 
 SCHEDULE_COLUMNS = (
     "vehicle", "stop", "id", "arrival", "wait", "start", "departure", "load", "lateness",

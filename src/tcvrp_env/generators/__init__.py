@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tcvrp_env.batch import Batch
 from tcvrp_env.errors import InputError, check_count, check_number
-from tcvrp_env.geometry import Array
-from tcvrp_env.instance import DEPOT, MAX_CUSTOMERS, MAX_VEHICLES
+from tcvrp_env.problem.batch import Batch
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import DEPOT, MAX_CUSTOMERS, MAX_VEHICLES
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,18 +12,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from agents import storage
-from agents.decoding import Decoding, decode
 from agents.errors import PolicyError
-from agents.focus import may_hide_customers, narrowed, shown_nodes
+from agents.planning.candidates import may_hide_customers, narrowed, shown_nodes
+from agents.planning.decoding import Decoding, decode
 from agents.plugins import load_object
+from agents.policy import storage
 from agents.policy.actor import Actor, weights_checksum
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.step.observation import FIXED_KEYS, FLAG_ROWS, Observation, observation_space
 
-SHIPPED = Path(__file__).parent / "pretrained"
+SHIPPED = Path(__file__).parents[1] / "pretrained"
 CARD, WEIGHTS = "agent.json", "weights.safetensors"
 PolicyCode = str | Callable[..., nn.Module]
 

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import stats
 
 from agents.errors import SolverError
-from agents.solving import SOLVERS, prepare, solve_many
+from agents.planning.solving import SOLVERS, prepare, solve_many
 from agents.stepwise import play_stepwise
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice
-from tcvrp_env.geometry import Array
-from tcvrp_env.plan import COST_PARTS
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.plan import COST_PARTS
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agents import rollout
-from agents.focus import shown_customers
-from agents.passes import side_by_side
+from agents.planning.candidates import shown_customers
+from agents.planning.parallel import side_by_side
+from agents.policy import rollout
 from agents.policy.actor import Actor
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_choice
-from tcvrp_env.plan import COST_PARTS, split_routes
+from tcvrp_env.problem.plan import COST_PARTS, split_routes
 from tcvrp_env.step.tables import Tables
 
 MAX_POLICY_CUSTOMERS = 3_000  # the encoder's memory grows with the square of this

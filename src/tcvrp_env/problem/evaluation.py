@@ -8,9 +8,9 @@ from numbers import Integral
 import numpy as np
 
 from tcvrp_env.errors import InputError
-from tcvrp_env.instance import DEPOT, Instance, listed_instances
-from tcvrp_env.plan import Plan, Stop
-from tcvrp_env.rules import TOLERANCE, UNSERVED_SURCHARGE, Rules
+from tcvrp_env.problem.instance import DEPOT, Instance, listed_instances
+from tcvrp_env.problem.plan import Plan, Stop
+from tcvrp_env.problem.rules import TOLERANCE, UNSERVED_SURCHARGE, Rules
 
 
 def evaluate(

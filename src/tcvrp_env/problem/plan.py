@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tcvrp_env.instance import DEPOT, Instance
-from tcvrp_env.rules import Rules
+from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.rules import Rules
 
 COST_PARTS = ("distance", "earliness", "lateness", "balance", "unused_capacity", "unserved_price")
 

@@ -1,0 +1,1 @@
+"""From instances to plans: `solve`, decoding a policy, and comparing planners."""

@@ -1,0 +1,1 @@
+"""The problem: instances, fleets, rules, plans, and `evaluate`, which judges them."""
