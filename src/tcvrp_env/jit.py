@@ -1,29 +1,18 @@
 """How code is compiled: cached kernels, and formulas that kernels share with array code."""
 
-import functools
-import hashlib
-import inspect
+import contextlib
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
 from numba.extending import overload, register_jitable
+
+from tcvrp_env.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Elementwise: TypeAlias = Any  # a scalar in a kernel, else an array or a tensor
-
-_PACKAGE = Path(__file__).parent
-_SHARED_SOURCES = (
-    "jit.py",
-    "problem/geometry.py",
-    "problem/rules.py",
-    "step/formulas.py",
-    "step/tables.py",
-)
 
 
 def formula(function: Function) -> Function:
@@ -47,23 +36,10 @@ def lean_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    compile_with = functools.partial(numba.njit, nogil=True, error_model="numpy", **options)
-    users_folder = numba.config.CACHE_DIR
-    root = Path(users_folder or platformdirs.user_cache_dir("tcvrp"))
-    numba.config.CACHE_DIR = str(root / _sources_digest(Path(inspect.getfile(function)).parent))
-    try:
-        return cast(Function, compile_with(cache=True)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, compile_with()(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
-
-
-@functools.cache
-def _sources_digest(folder: Path) -> str:
-    """Numba misses edits to a callee in another file, so the cache is keyed by those too."""
-    sources = [*(_PACKAGE / name for name in _SHARED_SOURCES), *sorted(folder.glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = KernelCache(function)  # as `cache=True` does with numba's own
+    return cast(Function, dispatcher)
 
 
 def where(condition: Elementwise, if_true: Elementwise, if_false: Elementwise) -> Elementwise:
