@@ -1,10 +1,31 @@
 """The attention policy's shape."""
 
+import math
+from collections.abc import Collection
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, model_validator
+from gymnasium import spaces
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from tcvrp_env import Rules
+
+# The observation's entries from which the network makes features of its own.
+CORE_ENTRIES = (
+    "coords", "demand", "early", "late", "service", "home_distance", "problem",
+    "distance", "travel_time", "urgency", "action_mask", "unserved", "here", "vehicle",
+)  # fmt: skip
+_OPTIONAL_ENTRIES = ("home_time", "distances", "travel_times")
+
+
+class Entry(BaseModel):
+    """A further entry of the observation, which the network reads without knowing its meaning."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    fixed: bool = False  # it never changes in an episode, so the encoder reads it, not the decoder
+    per_node: bool = True  # its first axis runs over the nodes
+    width: PositiveInt = 1  # its values for each node, or in all
 
 
 class Architecture(BaseModel):
@@ -12,8 +33,8 @@ class Architecture(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    width: PositiveInt = 48
-    layers: PositiveInt = 2
+    width: int = Field(default=48, ge=1, le=2048)
+    layers: int = Field(default=2, ge=1, le=48)
     heads: PositiveInt = 4
     expansion: PositiveInt = 2  # of the feed-forward blocks
     glimpse_heads: NonNegativeInt = 0  # 0: the decoder takes no glimpse
@@ -24,6 +45,7 @@ class Architecture(BaseModel):
     rich_pairs: bool = False  # more features of pairs, which attention also passes on to the nodes
     urgency: bool = True  # the pointer weighs candidates by their urgency
     plain: bool = False  # Kool et al.'s model: no pair bias, candidate features or residual decoder
+    extra_entries: tuple[Entry, ...] = ()  # training takes them from the environment
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -36,6 +58,17 @@ class Architecture(BaseModel):
         """With `fill_bins` settled."""
         fills = bool(rules.capacity_penalty) and not self.plain
         return self.model_copy(update={"fill_bins": 10 * fills}) if self.fill_bins is None else self
+
+    def reading(self, space: spaces.Dict, fixed_keys: Collection[str]) -> Self:
+        """With an extra entry for each one of `space` that it does not read yet."""
+        entries, nodes = list(self.extra_entries), space["action_mask"].shape
+        known = {*CORE_ENTRIES, *_OPTIONAL_ENTRIES, *(entry.name for entry in entries)}
+        for name in sorted(space.keys() - known):
+            shape = space[name].shape or ()
+            per_node = shape[:1] == nodes
+            width, fixed = math.prod(shape[per_node:]), name in fixed_keys
+            entries.append(Entry(name=name, fixed=fixed, per_node=per_node, width=width))
+        return self.model_copy(update={"extra_entries": tuple(entries)})
 
 
 PRESETS = {

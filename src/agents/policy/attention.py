@@ -9,6 +9,7 @@ from agents.policy import features
 from agents.policy.architecture import Architecture
 from agents.policy.decoder import compiled, formulas, tensors
 from agents.policy.decoder.tally import Tally
+from agents.policy.extras import ExtraEntries
 from agents.policy.features import Units
 from agents.policy.layers import (
     EncoderLayer,
@@ -69,11 +70,12 @@ class AttentionPolicy(nn.Module):
             nn.init.zeros_(self.weigh_features.bias)
             # The untrained policy prefers near customers, and any customer to going home.
             self.weigh_features.bias.data[:3] = torch.tensor([-0.25, -0.25, -0.5])
+        self.extras = ExtraEntries(shape.extra_entries, width)
 
     def encode(self, obs: Observation) -> Encoding:
         """From the observation's fixed entries, (instances, ...)."""
         shape, units = self.architecture, Units.of(obs)
-        nodes = self.embed_nodes(features.node_features(obs, units))
+        nodes = self.extras.add_to_nodes(self.embed_nodes(features.node_features(obs, units)), obs)
         pairs = features.pair_features(obs, units, shape.rich_pairs)
         for layer in self.layers:
             nodes = layer(nodes, pairs)
@@ -115,6 +117,7 @@ class AttentionPolicy(nn.Module):
         driver = compiled if compiled.applies(unserved) else tensors
         vehicle = driver.vehicle_features(obs, encoding.units)
         query: Tensor = self.embed_vehicle(vehicle) + encoding.as_current(obs["here"])
+        query = self.extras.add_to_query(query, obs)
         if not shape.plain:
             total, count = encoding.as_remaining(unserved).split_with_sizes([shape.width, 1], -1)
             query = query.addcdiv(total, count.detach().clamp(min=1))
@@ -130,6 +133,7 @@ class AttentionPolicy(nn.Module):
 
     def _point(self, obs: Observation, encoding: Encoding, query: Tensor) -> Tensor:
         shape, scores = self.architecture, query.bmm(encoding.keys).float()
+        scores = self.extras.add_to_scores(scores, query, obs)
         if shape.plain:
             # Adding this multiplies each attention weight by (1 + urgency) ** exponent.
             urgency = shape.urgency * self.urgency_exponent * obs["urgency"].log1p()
