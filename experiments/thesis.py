@@ -26,13 +26,14 @@ def planners(
     balance_penalty: float = 1,
     hybrids: bool = True,
 ) -> None:
-    """Its five planners, and our search. OR-Tools cannot price balance: try --balance-penalty 0."""
+    """Its planners, and our search. OR-Tools cannot price balance: try --balance-penalty 0."""
     rules = Rules.of("soft", balance_penalty=balance_penalty)
     solver = {"method": "ortools", "seconds": seconds}
     for size in sizes or (20, 50, 100):
         instances = Task.of(ENV, num_customers=size).sample(count, TEST_SEED)
         starters = {"insertion": {"method": "insertion"}, "policy": policy(agent)}
         entries = starters | {
+            "ant colony": {"method": "ant-colony", "seconds": seconds},
             "search, 0.1 s": {"method": "search", "seconds": 0.1},
             "OR-Tools": solver,
         }

@@ -6,17 +6,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from agents.errors import PolicyError, SolverError
     from agents.planning.comparison import compare
+    from agents.planning.planner import Job, Planner, register_planner
     from agents.planning.solving import solve, solve_many
     from agents.policy.agent import Agent, load
     from agents.training.trainer import train
 
-__all__ = ["Agent", "PolicyError", "SolverError", "compare", "load", "solve", "solve_many", "train"]
+__all__ = [
+    "Agent", "Job", "Planner", "PolicyError", "SolverError",
+    "compare", "load", "register_planner", "solve", "solve_many", "train",
+]  # fmt: skip
 
 # Imported on first use: torch takes seconds, and neither search nor `tcvrp --help` needs it.
 _MODULES = {
     "Agent": "policy.agent",
     "load": "policy.agent",
     "compare": "planning.comparison",
+    "Job": "planning.planner",
+    "Planner": "planning.planner",
+    "register_planner": "planning.methods",  # so that the built-in ones come first
     "PolicyError": "errors",
     "SolverError": "errors",
     "solve": "planning.solving",

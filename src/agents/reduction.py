@@ -1,6 +1,6 @@
 """Which customers are worth considering when the fleet need not, and cannot, serve everyone."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,75 +10,32 @@ from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
 
 Routes = list[list[int]]
+Start = Plan | Iterable[Iterable[int]] | None
 
-MARGIN = 2.5  # times the fleet's capacity: the demand that is kept to choose from
+_ALWAYS_KEPT = 64  # up to so many customers, there is nothing to gain
+_CHOICE = 300  # customers, at least, that a greedy route chooses from
 
 
-def promising_customers(
-    *,
-    distance: Array,
-    travel_time: Array,
-    demand: Array,
-    early: Array,
-    late: Array,
-    service: Array,
-    vehicles: float,
-    fleet_clock: bool,
-    margin: float = MARGIN,
-) -> Array:
-    """Row numbers, ascending, of the customers that a good plan is likely to choose from.
+def customers_to_consider(instance: Instance, rules: Rules) -> Array:
+    """Row numbers, ascending, of the customers that the best plan is likely to choose from.
 
-    These are the nearest, until their demand would fill the fleet `margin` times, and the few
-    beyond them whose large demand makes up for the way. A customer counts towards that only as far
-    as its window covers the fleet's working time, so tight or missed windows widen the circle.
-
-    Args:
-        distance, travel_time: (nodes,) between the depot, in row 0, and each node.
-        demand: (nodes,) as a share of one vehicle's capacity.
-        early, late, service: (nodes,) in the unit of `travel_time`, from the depot's opening.
+    A greedy plan shows what a route costs at worst, its unused capacity included. Whoever lies so
+    far away that the way there and back alone costs about as much is left out.
     """
-    nearest = 1 + np.argsort(distance[1:], kind="stable")
-    nearest = nearest[demand[nearest] <= 1 + 1e-6]
-    fill_the_fleet = _until(nearest, demand, vehicles)
-    if len(fill_the_fleet) == len(nearest):
-        return np.sort(nearest)
-
-    # So many customers, scattered over a disc, lie about its radius / sqrt(count) apart.
-    count, edge = len(fill_the_fleet), fill_the_fleet[-1]
-    hop, hop_time = distance[edge] / np.sqrt(count), travel_time[edge] / np.sqrt(count)
-    at_stops = count * hop_time + service[fill_the_fleet].sum()
-    trip = 2 * travel_time[edge] + at_stops / vehicles
-    working_time = trip * (vehicles if fleet_clock else 1)
-    last_arrival = np.minimum(late, late[DEPOT] - travel_time - service)
-    open_for = np.clip(last_arrival - np.maximum(early, travel_time), 0, working_time)
-    dependable = demand * open_for / (working_time or 1.0)
-
-    # The length of a route filled with customers like this one.
-    per_load = 2 * distance[nearest] + hop / np.maximum(demand[nearest], 1e-9)
-    cheapest = nearest[np.argsort(per_load, kind="stable")]
-    return np.union1d(
-        _until(nearest, dependable, margin * vehicles),
-        _until(cheapest, dependable, margin * vehicles / 2),
-    )
-
-
-def customers_to_consider(instance: Instance, rules: Rules, margin: float = MARGIN) -> Array:
-    """`promising_customers` of an instance, or everyone if the rules leave no such choice."""
-    nodes = np.arange(instance.num_customers + 1)
-    if rules.serve_all or rules.soft_windows:  # under soft windows, a far customer may cost less
-        return nodes[1:]
-    distance, travel_time = np.add(instance.legs(DEPOT, nodes), instance.legs(nodes, DEPOT)) / 2
-    return promising_customers(
-        distance=distance,
-        travel_time=travel_time,
-        demand=instance.demand / instance.capacity,
-        early=instance.early - instance.early[DEPOT],
-        late=instance.late - instance.early[DEPOT],
-        service=instance.service,
-        vehicles=instance.vehicles,
-        fleet_clock=rules.clock == "fleet",
-        margin=margin,
-    )
+    everyone = np.arange(1, instance.num_customers + 1)
+    has_choice = instance.demand.sum() > 2 * instance.vehicles * instance.capacity
+    costs_more = rules.serve_all or rules.soft_windows or rules.balance_penalty
+    if costs_more or not has_choice or len(everyone) <= _ALWAYS_KEPT:
+        return everyone
+    routes, dearest = _greedy_plan(instance, rules)
+    if np.isinf(dearest):
+        return everyone
+    # The more stops a route has, the less of its length is the way to the farthest and back.
+    served = [customer for route in routes for customer in route]
+    limit = dearest * (0.75 + 0.35 / np.sqrt(max(len(served) / len(routes), 1)))
+    is_near = _round_trips(instance, limit) <= limit
+    is_near[served] = True
+    return np.intersect1d(everyone, np.flatnonzero(is_near))
 
 
 @dataclass(frozen=True)
@@ -91,7 +48,8 @@ class Reduced:
     rows: Array  # (nodes,) each node's row in the whole instance
 
     @staticmethod
-    def of(instance: Instance, rules: Rules, start: Iterable[Iterable[int]] | None) -> "Reduced":
+    def of(instance: Instance, rules: Rules, start: Start) -> "Reduced":
+        start = start.routes if isinstance(start, Plan) else start
         given = evaluate(instance, [] if start is None else start, rules)
         if given.violations:
             raise InputError(f"the start breaks the rules: {given.violations[0]}")
@@ -110,6 +68,63 @@ class Reduced:
         return evaluate(self.given.instance, whole, self.given.rules)
 
 
-def _until(customers: Array, demand: Array, total: float) -> Array:
-    """The first of `customers` whose demand adds up to `total`, or all of them."""
-    return customers[: np.searchsorted(np.cumsum(demand[customers]), total) + 1]
+def _greedy_plan(instance: Instance, rules: Rules) -> tuple[Routes, float]:
+    """Routes of customers whose windows are no obstacle, and the dearest one's cost, or inf."""
+    price = rules.capacity_penalty * instance.scale / instance.capacity  # of a unit not delivered
+    usable = (instance.demand > 0) & (instance.early <= instance.early[DEPOT])
+    for _ in range(3):
+        routes, costs = _greedy_routes(instance, usable, price)
+        plan = evaluate(instance, routes, rules)
+        if not plan.violations:
+            return routes, max(costs)
+        usable &= instance.late >= max(stops[-1].arrival for stops in plan.schedule)
+    return [], np.inf
+
+
+def _greedy_routes(instance: Instance, usable: Array, price: float) -> tuple[Routes, list[float]]:
+    """Each route goes on to whoever adds the least way for a unit of demand, while that pays."""
+    nodes = np.flatnonzero(usable)
+    nodes = nodes[np.argsort(instance.legs(DEPOT, nodes)[0], kind="stable")]
+    routes, costs = [], []
+    for _ in range(instance.vehicles):
+        four_loads = np.searchsorted(instance.demand[nodes].cumsum(), 4 * instance.capacity)
+        near = nodes[: max(four_loads, _CHOICE)]
+        demand, home = instance.demand[near], instance.legs(near, DEPOT)[0]
+        here, way_home, room, route = DEPOT, 0.0, instance.capacity, list[int]()
+        cost = least = price * room
+        waiting, stops = np.ones(len(near), np.bool_), 0
+        while (waiting := waiting & (demand <= room * (1 + 1e-9))).any():
+            detour = np.where(waiting, instance.legs(here, near)[0] + home - way_home, np.inf)
+            if np.isinf(detour[best := (detour / demand).argmin()]):
+                break
+            here, way_home, room = int(near[best]), home[best], room - demand[best]
+            cost, waiting[best] = cost + detour[best] - price * demand[best], False
+            route.append(here)
+            if cost < least:
+                least, stops = cost, len(route)
+        routes.append(route[:stops])
+        costs.append(least)
+        if not stops:
+            break
+        nodes = nodes[~np.isin(nodes, route[:stops])]
+    return routes, costs
+
+
+def _round_trips(instance: Instance, limit: float) -> Array:
+    """(nodes,) the shortest way from the depot to each and back, exact up to `limit`."""
+    nodes = np.arange(instance.num_customers + 1)
+    if not instance.has_matrix and instance.rounding == "exact":
+        return 2 * instance.legs(DEPOT, nodes)[0]
+    there = _shortest_ways(lambda node: instance.legs(node, nodes)[0], limit)
+    back: Array = _shortest_ways(lambda node: instance.legs(nodes, node)[0], limit)
+    return there + back
+
+
+def _shortest_ways(legs_at: Callable[[int], Array], limit: float) -> Array:
+    """Dijkstra's algorithm from the depot, which reads only the rows that lie within `limit`."""
+    ways = legs_at(DEPOT).copy()
+    settled = np.zeros(len(ways))  # infinite once a node's way is final
+    while (unsettled := ways + settled).min() <= limit:
+        node = int(unsettled.argmin())
+        ways, settled[node] = np.minimum(ways, ways[node] + legs_at(node)), np.inf
+    return ways

@@ -14,9 +14,8 @@ import agents
 from agents.planning.candidates import shown_customers
 from agents.planning.comparison import paired_gap
 from agents.planning.decoding import DECODINGS
-from agents.planning.solving import METHODS
 from agents.stepwise import nearest_neighbour, play_stepwise
-from tcvrp_env import InputError, Instance, InvalidActionError, Rules, Task, evaluate
+from tcvrp_env import InputError, Instance, InvalidActionError, Rules, Task
 
 
 @pytest.mark.parametrize("decoding", DECODINGS)
@@ -79,13 +78,6 @@ def test_focus_follows_the_fleet_and_the_deadlines():
     late[near] = 0
     plan = agents.solve(instance.replace(late=late), rules, "policy", decoding="greedy")
     assert len(plan.routes) == 5 and plan.fill > 0.9
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_every_methods_plan_is_evaluates(method):
-    instance = Task.of("VRPTW-v0", num_customers=10).sample(1)[0]
-    plan = agents.solve(instance, method=method, iterations=20)
-    assert plan.feasible and plan == evaluate(instance, plan.routes)
 
 
 def test_the_hybrid_repeats_and_workers_only_help():

@@ -1,7 +1,6 @@
 """What both solvers share: the reduction, the way to the fleet clock, and the final check."""
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,7 +8,7 @@ from agents.baselines.fleet_clock import in_sequence
 from agents.baselines.model import Model
 from agents.errors import SolverError
 from agents.planning.budget import Budget
-from agents.reduction import Reduced, Routes
+from agents.reduction import Reduced, Routes, Start
 from tcvrp_env import Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_count
 
@@ -38,7 +37,7 @@ class Solver:
         seconds: float | None,
         iterations: int | None,
         seed: int,
-        start: Iterable[Iterable[int]] | None,
+        start: Start,
     ) -> Plan:
         _load_kernels()
         budget = Budget.of(seconds, iterations)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from agents.baselines.driver import Solver
 from agents.baselines.model import Model
 from agents.planning.budget import Budget
-from agents.reduction import Routes
+from agents.reduction import Routes, Start
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice
 from tcvrp_env.problem.instance import DEPOT
@@ -32,7 +31,7 @@ def solve_ortools(
     seconds: float | None = None,
     iterations: int | None = None,
     seed: int = 0,
-    start: Iterable[Iterable[int]] | None = None,
+    start: Start = None,
     metaheuristic: str = "guided_local_search",
 ) -> Plan:
     """OR-Tools' best plan within `seconds` (1 by default), no worse than `start`.

@@ -2,7 +2,6 @@
 
 import itertools
 import warnings
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from pyvrp.exceptions import PenaltyBoundWarning
 from agents.baselines.driver import Solver
 from agents.baselines.model import Model
 from agents.planning.budget import Budget
-from agents.reduction import Routes
+from agents.reduction import Routes, Start
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
@@ -36,7 +35,7 @@ def solve_pyvrp(
     seconds: float | None = None,
     iterations: int | None = None,
     seed: int = 0,
-    start: Iterable[Iterable[int]] | None = None,
+    start: Start = None,
 ) -> Plan:
     """PyVRP's best plan within `seconds` (1 by default) or `iterations`, no worse than `start`.
 

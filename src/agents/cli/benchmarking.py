@@ -18,7 +18,9 @@ _SEED = 2_000_003  # neither training nor validation draws from it
 
 
 def benchmark(
-    agent: Annotated[str | None, Option(help="A run's folder or a shipped model.")] = None,
+    agent: Annotated[
+        list[str] | None, Option(help="A run's folder or a shipped model. May be repeated.")
+    ] = None,
     policy: options.Policy = None,
     function: Annotated[
         list[str] | None, Option(help="Also a function from observation to action: file.py:name.")
@@ -35,22 +37,28 @@ def benchmark(
     seconds: Annotated[float, Option(help="For each solver, on each instance.")] = 1.0,
     seed: Annotated[int, Option(help="Of the instances.")] = _SEED,
 ) -> None:
-    """Compare an agent with a solver on the same instances, by default like its training's."""
-    import agents
-    from agents.planning.solving import shipped_agent
+    """Compare agents with a solver on the same instances, by default like their training's."""
+    from agents.planning.methods import shipped_agent
+    from agents.planning.planner import takes_option
     from agents.plugins import load_object
-    from tcvrp_env import Task
+    from tcvrp_env import InputError, Task
 
-    options.check_policy_has_agent(policy, agent)
-    loaded = agents.load(agent, policy) if agent else None
+    options.check_policy_has_agent(policy, agent[0] if agent else None)
+    loaded = {name: _load(name, policy, alone=len(agent or ()) == 1) for name in agent or ()}
     keywords: dict[str, Any] = {}
-    if agent and loaded and env is None:
-        env, keywords = _like_its_training(Path(agent), loaded)
+    if env is None and loaded:
+        (first, its_agent), *_ = loaded.items()
+        env, keywords = _like_its_training(Path(first), its_agent)
         if instances:
-            keywords = {"rules": loaded.rules}
+            keywords = {"rules": its_agent.rules}
+        differ = any(each.rules != its_agent.rules for each in loaded.values())
+        if differ and "rules" not in options.parse_pairs(env_option):
+            raise InputError("the agents were trained under different rules: choose with --env")
     keywords = merged(keywords, {"num_customers": customers, "instances": instances})
-    task = Task.of(env or "TCVRP-v0", **(keywords | options.parse_pairs(env_option)))
-    loaded = loaded or shipped_agent(task.rules)
+    keywords |= options.parse_pairs(env_option)
+    task = Task.of(env or ("VRPTW-v0" if keywords.get("instances") else "TCVRP-v0"), **keywords)
+    if len(loaded) < 2:
+        loaded = {"policy": next(iter(loaded.values()), None) or shipped_agent(task.rules)}
 
     others: dict[str, Any] = {name: load_object(name) for name in function or ()}
     for path in sb3 or ():
@@ -58,9 +66,24 @@ def benchmark(
 
         others[path] = load_model(path)
     for name in method or ():
-        uses_agent = name in ("policy", "hybrid")
-        others[name] = {"method": name, "seconds": seconds, "agent": loaded if uses_agent else None}
+        planner: dict[str, Any] = {"method": name, "seconds": seconds}
+        if not takes_option(name, "agent"):
+            others[name] = planner
+            continue
+        for label, each in loaded.items():
+            others[name if len(loaded) == 1 else f"{label}, {name}"] = planner | {"agent": each}
     print_comparison(task, loaded, count, seconds, seed, others)
+
+
+def _load(name: str, policy: str | None, *, alone: bool) -> "Agent":
+    """Among several agents, `--policy` is the class of those that were trained with their own."""
+    import agents
+    from agents.policy.agent import CARD
+    from agents.policy.storage import read_json
+
+    card = Path(name, CARD)
+    is_own = alone or (card.is_file() and read_json(card).get("policy"))
+    return agents.load(name, policy if is_own else None)
 
 
 def _like_its_training(folder: Path, agent: "Agent") -> tuple[str, dict[str, Any]]:
@@ -81,7 +104,7 @@ def _like_its_training(folder: Path, agent: "Agent") -> tuple[str, dict[str, Any
 
 def print_comparison(
     task: "Task",
-    agent: "Agent",
+    agent: "Agent | dict[str, Agent]",
     count: int | None,
     seconds: float,
     seed: int = _SEED,
@@ -101,10 +124,14 @@ def print_comparison(
         instances = task.sample(32 if count is None else count, seed)
         kind = f"new instances of {task.num_customers} customers"
     typer.echo(f"\nOn {len(instances)} {kind}, with 95% intervals of the paired gap:\n")
+    policies = {
+        f"{label}, {decoding}": {"method": "policy", "agent": each, "decoding": decoding}
+        for label, each in (agent if isinstance(agent, dict) else {"policy": agent}).items()
+        for decoding in ("greedy", "best")
+    }
     planners = {
         "nearest neighbour": nearest_neighbour,
-        "policy, greedy": {"method": "policy", "agent": agent, "decoding": "greedy"},
-        "policy, best": {"method": "policy", "agent": agent, "decoding": "best"},
+        **policies,
         **(others or {}),
         name: {"method": solver, "seconds": seconds},
     }

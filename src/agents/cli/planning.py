@@ -40,7 +40,7 @@ Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf of map and
 def solve(
     file: InstanceFile,
     method: Annotated[
-        str, typer.Option(help="hybrid, policy, search, insertion, pyvrp or ortools.")
+        str, typer.Option(help="hybrid, policy, search, insertion, ant-colony, pyvrp or ortools.")
     ] = "hybrid",
     agent: Annotated[str | None, typer.Option(help="A run's folder or a shipped model.")] = None,
     policy: Annotated[

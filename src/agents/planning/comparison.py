@@ -1,6 +1,7 @@
 """Planners side by side: the same instances, one judge, and paired confidence intervals."""
 
 import math
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,12 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from agents.errors import SolverError
-from agents.planning.solving import SOLVERS, prepare, solve_many
-from agents.stepwise import play_stepwise
+from agents.planning.planner import Job, Planner
+from agents.planning.solving import Setup, chosen_rules
+from agents.stepwise import Act, play_stepwise
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice
 from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import listed_instances
 from tcvrp_env.problem.plan import COST_PARTS
 
 
@@ -41,10 +43,11 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Prints as a Markdown table."""
+    """Prints as a Markdown table, under the name of its rules."""
 
     results: dict[str, Result]
     reference: str
+    rules: Rules
 
     def gap(self, name: str) -> tuple[float, float]:
         """Mean cost over the reference's, less 1, and half the width of its paired 95% interval."""
@@ -52,8 +55,10 @@ class Comparison:
 
     def __str__(self) -> str:
         plans = [plan for result in self.results.values() for plan in result.plans if plan]
-        parts = [name for name in COST_PARTS[:4] if any(getattr(plan, name) for plan in plans)]
-        header = ["planner", "cost", f"against {self.reference}", *parts]
+        plans = [plan for plan in plans if plan.feasible]
+        parts = [name for name in COST_PARTS if any(getattr(plan, name) for plan in plans)]
+        header = ["planner", "cost", f"against {self.reference}"]
+        header += [name.replace("_", " ") for name in parts]
         rows = [[*header, "served", "fill", "s each"]]
         for name, result in self.results.items():
             if result.failures:
@@ -66,58 +71,72 @@ class Comparison:
                 cells += [f"{result.mean(part):.3f}" for part in parts]
                 cells += [f"{result.mean('served'):.1f}", f"{result.mean('fill'):.0%}"]
             rows.append([name, *cells, f"{result.seconds:.3f}"])
-        return markdown_table(rows)
+        return f"Rules: {rules_label(self.rules)}\n\n{markdown_table(rows)}"
 
 
 def compare(
     instances: Sequence[Instance],
     planners: Mapping[str, Any],
-    rules: str | Rules = "vrptw",
+    rules: str | Rules | None = None,
     *,
     reference: str | None = None,
     pairs: bool = False,
 ) -> Comparison:
     """Run each planner on all instances. Gaps are to `reference`, by default the last planner.
 
-    A planner is a dict of `solve_many`'s keywords, an `Agent`, a Stable-Baselines3 model, or a
-    function from an observation to an action. With `pairs`, the last two see pair matrices.
+    A planner is a dict of `solve_many`'s keywords, a `Planner`, an `Agent`, a Stable-Baselines3
+    model, or a function from an observation to an action. With `pairs`, the last two see pair
+    matrices. The rules are by default those of the agents, or "vrptw" if there is none.
     """
+    instances = listed_instances(instances)
     if not instances or not planners:
         raise InputError("a comparison needs at least one instance and one planner")
     reference = reference or list(planners)[-1]
     check_choice("reference", reference, planners)
-    results = {
-        name: _run(each, instances, Rules.of(rules), pairs) for name, each in planners.items()
-    }
-    return Comparison(results, reference)
+    setups = {name: _setup(each, pairs) for name, each in planners.items()}
+    rules = chosen_rules(rules, (setup.planner for setup in setups.values()))
+    results = {name: _run(setup, instances, rules) for name, setup in setups.items()}
+    return Comparison(results, reference, rules)
 
 
-def _run(planner: Any, instances: Sequence[Instance], rules: Rules, pairs: bool) -> Result:
-    if hasattr(planner, "plans"):
-        planner = {"method": "policy", "agent": planner}
-    elif hasattr(planner, "num_timesteps"):
+@dataclass
+class _Stepwise(Planner):
+    act: Act
+    pairs: bool
+
+    def plan(self, job: Job) -> Plan:
+        return play_stepwise(self.act, [job.instance], job.rules, self.pairs)[0]
+
+
+def _setup(entry: Any, pairs: bool) -> Setup:
+    if isinstance(entry, Mapping):
+        return Setup.of(**entry)
+    if isinstance(entry, Planner):
+        return Setup.of(entry)
+    if callable(entry):
+        return Setup(_Stepwise(entry, pairs))
+    sb3 = sys.modules.get("stable_baselines3.common.base_class")  # an optional dependency
+    if sb3 and isinstance(entry, sb3.BaseAlgorithm):
         from agents.sb3.models import as_function
 
-        planner = as_function(planner)
-    if not isinstance(planner, Mapping):
-        started = time.perf_counter()
-        plans = play_stepwise(planner, instances, rules, pairs)
-        return Result(list(plans), (time.perf_counter() - started) / len(instances))
+        return Setup(_Stepwise(as_function(entry), pairs))
+    return Setup.of("policy", agent=entry)
 
-    method = planner.get("method", "hybrid")
-    prepare(method, rules, planner.get("agent"))
-    found: list[Plan | None] = []
+
+def _run(setup: Setup, instances: Sequence[Instance], rules: Rules) -> Result:
+    jobs = setup.jobs(instances, rules)
     started = time.perf_counter()
-    if method in SOLVERS:  # one at a time, because each may fail
-        starts = planner.get("starts") or [None] * len(instances)
-        for instance, start in zip(instances, starts, strict=True):
-            try:
-                found += solve_many([instance], rules, **{**planner, "starts": [start]})
-            except SolverError:
-                found.append(None)
-    else:
-        found += solve_many(instances, rules, **planner)
-    return Result(found, (time.perf_counter() - started) / len(instances))
+    plans = [each if isinstance(each, Plan) else None for each in setup.outcomes(jobs)]
+    if any(job.stop.is_set() for job in jobs):  # searches that were cut short are no result
+        raise KeyboardInterrupt
+    return Result(plans, (time.perf_counter() - started) / len(jobs))
+
+
+def rules_label(rules: Rules) -> str:
+    """A preset's name, and whatever differs from it."""
+    preset = vars(Rules.of(rules.family))
+    changes = [f"{name}={value}" for name, value in vars(rules).items() if value != preset[name]]
+    return ", ".join([rules.family, *changes])
 
 
 def paired_gap(costs: Array, reference: Array) -> tuple[float, float]:

@@ -3,12 +3,11 @@
 import functools
 import sys
 import threading
-from collections.abc import Iterable
 
 from numba.core import event
 
 from agents.planning.budget import Budget
-from agents.reduction import Reduced
+from agents.reduction import Reduced, Start
 from agents.search import kernels
 from agents.search.annealing import Annealing
 from tcvrp_env import Instance, Plan, Rules
@@ -17,9 +16,7 @@ from tcvrp_env.errors import check_count
 _compiling = threading.Lock()
 
 
-def insert(
-    instance: Instance, rules: str | Rules, start: Iterable[Iterable[int]] | None = None
-) -> Plan:
+def insert(instance: Instance, rules: str | Rules, start: Start = None) -> Plan:
     """Add the customers to `start`, in order, each at its cheapest legal place, if it has one."""
     compile_search()
     reduced = Reduced.of(instance, Rules.of(rules), start)
@@ -35,7 +32,7 @@ def search(
     seconds: float | None = None,
     iterations: int | None = None,
     seed: int = 0,
-    start: Iterable[Iterable[int]] | None = None,
+    start: Start = None,
     stop: threading.Event | None = None,
 ) -> Plan:
     """The best plan that ruin and repair find, which is never worse than `start`.

@@ -1,0 +1,157 @@
+"""The built-in planners. Each imports what it needs when it is used, since torch takes seconds."""
+
+import functools
+import gc
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from agents.planning.ant_colony import AntColony
+from agents.planning.planner import AnytimePlanner, Job, Planner, register_planner
+from tcvrp_env import InputError, Instance, Plan, Rules
+
+if TYPE_CHECKING:
+    from agents.planning.decoding import Decoding
+    from agents.policy.agent import Agent
+
+_POLICY_SHARE = 0.1  # of the hybrid's budget, at most
+_SECONDS_PER_ITERATION = 1e-5  # nominal, so that iterations pick the same effort on any machine
+
+
+class _WithAgent(Planner):
+    def __init__(self, agent: "Agent | str | None" = None, decoding: "str | Decoding" = "best"):
+        from agents.planning.decoding import Decoding
+        from agents.policy.agent import Agent, load
+
+        if not isinstance(agent, Agent | str | PathLike | None):
+            raise InputError(f"agent is a {type(agent).__name__}: wrap a module in agents.Agent")
+        self.agent = load(agent) if isinstance(agent, str | PathLike) else agent
+        self.decoding = Decoding.of(decoding)
+
+    def own_rules(self) -> Rules | None:
+        return self.agent.rules if self.agent else None
+
+    def prepare(self, rules: Rules) -> None:
+        self.agent_for(rules)
+
+    def agent_for(self, rules: Rules) -> "Agent":
+        return self.agent or shipped_agent(rules)
+
+
+@register_planner("hybrid")
+class Hybrid(_WithAgent, AnytimePlanner):
+    """The policy's plan, at an effort that the budget can spare, as the start of the search."""
+
+    def prepare(self, rules: Rules) -> None:
+        super().prepare(rules)
+        _load_search()
+
+    def plan(self, job: Job) -> Plan:
+        from agents.planning.decoding import affordable_decoding
+
+        budget, agent, start = job.budget(), self.agent_for(job.rules), job.start
+        if start is None and not job.stop.is_set():
+            spare = _POLICY_SHARE * budget.amount * (1 if budget.timed else _SECONDS_PER_ITERATION)
+            effort = affordable_decoding(
+                agent.policy, job.instance, job.rules, self.decoding, spare
+            )
+            if effort:
+                [start] = agent.plans([job.instance], job.rules, effort, job.seed)
+        seconds = budget.left() if budget.timed else None
+        return Search().plan(replace(job, start=start, seconds=seconds))
+
+
+@register_planner("policy")
+class Policy(_WithAgent):
+    def plan(self, job: Job) -> Plan:
+        return next(self.plan_many([job], workers=1))
+
+    def plan_many(self, jobs: Sequence[Job], workers: int) -> Iterator[Plan]:
+        """In batches, on torch's threads. The jobs have the same rules and seed."""
+        if any(job.start is not None for job in jobs):
+            raise InputError('the method "policy" takes no start: use "hybrid" or "search"')
+        if jobs:
+            instances, rules = [job.instance for job in jobs], jobs[0].rules
+            yield from self.agent_for(rules).plans(instances, rules, self.decoding, jobs[0].seed)
+
+
+@register_planner("search")
+class Search(AnytimePlanner):
+    def prepare(self, rules: Rules) -> None:
+        _load_search()
+
+    def plan(self, job: Job) -> Plan:
+        from agents.search import search
+
+        return search(job.instance, job.rules, stop=job.stop, **_settings(job))
+
+
+@register_planner("insertion")
+class Insertion(Search):
+    def plan(self, job: Job) -> Plan:
+        from agents.search import insert
+
+        return insert(job.instance, job.rules, job.start)
+
+
+@register_planner("pyvrp")
+class PyVRP(Planner):
+    def prepare(self, rules: Rules) -> None:
+        _load_solvers()
+
+    def plan(self, job: Job) -> Plan:
+        from agents.baselines import solve_pyvrp
+
+        return solve_pyvrp(job.instance, job.rules, **_settings(job))
+
+
+@register_planner("ortools")
+@dataclass
+class ORTools(Planner):
+    metaheuristic: str = "guided_local_search"
+
+    def prepare(self, rules: Rules) -> None:
+        _load_solvers()
+
+    def plan(self, job: Job) -> Plan:
+        from agents.baselines import solve_ortools
+
+        return solve_ortools(
+            job.instance, job.rules, metaheuristic=self.metaheuristic, **_settings(job)
+        )
+
+
+register_planner("ant-colony")(AntColony)
+
+
+def shipped_agent(rules: Rules) -> "Agent":
+    return _load_shipped(rules.family)
+
+
+def _settings(job: Job) -> dict[str, Any]:
+    return {name: getattr(job, name) for name in ("seconds", "iterations", "seed", "start")}
+
+
+@functools.cache
+def _load_shipped(name: str) -> "Agent":
+    from agents.policy.agent import SHIPPED, load
+
+    agent = load(SHIPPED / name)
+    agent.plans([Instance([[0, 0], [1, 1]], capacity=1)], decoding="greedy")  # loads the kernels
+    return agent
+
+
+@functools.cache
+def _load_search() -> None:
+    from agents.search import compile_search
+
+    compile_search()
+    gc.collect()  # loading makes a full collection due, which can outlast a short budget
+
+
+@functools.cache
+def _load_solvers() -> None:
+    import agents.baselines  # noqa: F401
+
+    gc.collect()
