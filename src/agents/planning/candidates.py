@@ -7,7 +7,6 @@ import numpy as np
 from torch import nn
 
 from agents.policy.attention import AttentionPolicy
-from agents.reduction import customers_to_consider, promising_customers
 from tcvrp_env import Instance, Rules
 from tcvrp_env.problem.batch import Batch
 from tcvrp_env.problem.geometry import Array
@@ -16,6 +15,10 @@ from tcvrp_env.step.observation import NO_DEADLINE, PAIR_KEYS, PROBLEM, VEHICLE,
 
 _MARGIN = 1.5  # times the fleet's capacity; about what there is to choose from in training
 _ALWAYS_SHOWN = 64  # up to so many customers, all are shown
+# None of these changes what is shown on the paper's settings.
+_LEAST_SHOWN = 30
+_LARGE_DEMAND = 0.26  # of a vehicle
+_SIZES = 40  # classes of demand; where some are large, the nearest two of each are shown
 
 
 def may_hide_customers(policy: nn.Module, num_customers: int) -> bool:
@@ -24,11 +27,21 @@ def may_hide_customers(policy: nn.Module, num_customers: int) -> bool:
 
 def shown_customers(instance: Instance, rules: Rules, policy: nn.Module) -> Array:
     """Their row numbers, ascending; never none."""
-    if may_hide_customers(policy, instance.num_customers):
-        shown = customers_to_consider(instance, rules, _MARGIN)
-        if len(shown):
-            return shown
-    return np.arange(1, instance.num_customers + 1)
+    nodes = np.arange(instance.num_customers + 1)
+    if not may_hide_customers(policy, len(nodes) - 1) or rules.serve_all or rules.soft_windows:
+        return nodes[1:]
+    distance, travel_time = np.add(instance.legs(DEPOT, nodes), instance.legs(nodes, DEPOT)) / 2
+    shown = _promising_customers(
+        distance=distance,
+        travel_time=travel_time,
+        demand=instance.demand / instance.capacity,
+        early=instance.early - instance.early[DEPOT],
+        late=instance.late - instance.early[DEPOT],
+        service=instance.service,
+        vehicles=instance.vehicles,
+        fleet_clock=rules.clock == "fleet",
+    )
+    return shown if len(shown) else nodes[1:]
 
 
 def shown_nodes(obs: Observation, policy: nn.Module) -> Array:
@@ -36,7 +49,7 @@ def shown_nodes(obs: Observation, policy: nn.Module) -> Array:
     nodes, problem = len(obs["demand"]), dict(zip(PROBLEM, obs["problem"], strict=True))
     if not may_hide_customers(policy, nodes - 1) or problem["serve_all"] or problem["soft_windows"]:
         return np.arange(nodes)
-    customers = promising_customers(
+    customers = _promising_customers(
         distance=obs["home_distance"],
         travel_time=obs["home_time"],
         demand=obs["demand"],
@@ -45,7 +58,6 @@ def shown_nodes(obs: Observation, policy: nn.Module) -> Array:
         service=obs["service"],
         vehicles=round(problem["fleet_size"] * (nodes - 1)),
         fleet_clock=bool(problem["fleet_clock"]),
-        margin=_MARGIN,
     )
     shown = np.union1d(customers, [DEPOT, obs["here"].argmax()])
     return shown if len(customers) and obs["action_mask"][shown].any() else np.arange(nodes)
@@ -80,3 +92,61 @@ def focus_batch(batch: Batch, rules: Rules, policy: nn.Module, multiple: int = 1
         distance[customers - 1] = -1
         focused.append(instance.subset(1 + np.argsort(distance)[:size]))
     return Batch.of(focused)
+
+
+def _promising_customers(
+    *,
+    distance: Array,
+    travel_time: Array,
+    demand: Array,
+    early: Array,
+    late: Array,
+    service: Array,
+    vehicles: float,
+    fleet_clock: bool,
+) -> Array:
+    """Row numbers, ascending, of the customers that a good plan is likely to choose from.
+
+    These are the nearest, until their demand would fill the fleet `_MARGIN` times, and the few
+    beyond them whose large demand makes up for the way. A customer counts towards that only as far
+    as its window covers the fleet's working time, so tight or missed windows widen the circle.
+
+    Args:
+        distance, travel_time: (nodes,) between the depot, in row 0, and each node.
+        demand: (nodes,) as a share of one vehicle's capacity.
+        early, late, service: (nodes,) in the unit of `travel_time`, from the depot's opening.
+    """
+    nearest = 1 + np.argsort(distance[1:], kind="stable")
+    nearest = nearest[demand[nearest] <= 1 + 1e-6]
+    fill_the_fleet = _until(nearest, demand, vehicles)
+    if len(fill_the_fleet) == len(nearest):
+        return np.sort(nearest)
+
+    # So many customers, scattered over a disc, lie about its radius / sqrt(count) apart.
+    count, edge = len(fill_the_fleet), fill_the_fleet[-1]
+    hop, hop_time = distance[edge] / np.sqrt(count), travel_time[edge] / np.sqrt(count)
+    at_stops = count * hop_time + service[fill_the_fleet].sum()
+    trip = 2 * travel_time[edge] + at_stops / vehicles
+    working_time = trip * (vehicles if fleet_clock else 1)
+    last_arrival = np.minimum(late, late[DEPOT] - travel_time - service)
+    open_for = np.clip(last_arrival - np.maximum(early, travel_time), 0, working_time)
+    dependable = demand * open_for / (working_time or 1.0)
+
+    # The length of a route filled with customers like this one.
+    per_load = 2 * distance[nearest] + hop / np.maximum(demand[nearest], 1e-9)
+    cheapest = nearest[np.argsort(per_load, kind="stable")]
+    shown = [
+        nearest[:_LEAST_SHOWN],
+        _until(nearest, dependable, _MARGIN * vehicles),
+        _until(cheapest, dependable, _MARGIN * vehicles / 2),
+    ]
+    if demand[nearest].max() > _LARGE_DEMAND:  # filling a vehicle then takes one of a certain size
+        in_time = nearest[open_for[nearest] > 0]
+        sizes = np.rint(demand[in_time] * _SIZES)
+        shown += [in_time[sizes == size][:2] for size in np.unique(sizes)]
+    return np.unique(np.concatenate(shown))
+
+
+def _until(customers: Array, demand: Array, total: float) -> Array:
+    """The first of `customers` whose demand adds up to `total`, or all of them."""
+    return customers[: np.searchsorted(np.cumsum(demand[customers]), total) + 1]
