@@ -1,6 +1,7 @@
 """`tcvrp solve` and `tcvrp check`, as a user runs them."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -75,15 +76,69 @@ def test_flags_reach_the_solver(tcvrp, monkeypatch):
         ("--out p.xlsx", "must end in"),
         ("--out p.geojson", "latitude"),
         ("--out orders.csv", "would overwrite"),
+        ("--out results/../orders.csv", "would overwrite the input orders.csv"),
+        ("--plot link.png", "would overwrite the input orders.csv"),
+        ("--agent run --out run/agent.json", "would overwrite the input"),
+        ("--out p.json --out new/../P.json", "would overwrite each other"),
+        ("--out p.json --plot p.json/p.png", "would overwrite each other"),
+        ("--out good.csv --out orders.csv/p.json", "orders.csv is not a folder"),
+        ("--plot folder.png", "is not a file"),
+        (f"--out new/{'long' * 99}.json", "cannot be written"),
+        ("--column phone", "HEADING=FIELD"),
         ("--plot p.doc", "must end in"),
         ("--rules vrptv", "did you mean 'vrptw'"),
         ("--policy mine.py:Mine", "--agent"),
     ],
 )
-def test_mistakes_are_found_before_solving(tcvrp, monkeypatch, flags, expected):
+def test_mistakes_are_found_before_solving(tcvrp, tmp_path, monkeypatch, flags, expected):
+    (tmp_path / "link.png").symlink_to("orders.csv")
+    (tmp_path / "folder.png").mkdir()
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/agent.json").touch()
+    before = set(tmp_path.rglob("*"))
     monkeypatch.setattr(agents, "solve", lambda *_, **__: pytest.fail("it began to solve"))
     with pytest.raises(InputError, match=expected):
         tcvrp(f"solve {QUICK} {flags}")
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_check_does_not_overwrite_the_plan(tcvrp):
+    tcvrp(f"solve {QUICK} --out p.json")
+    with pytest.raises(InputError, match=r"would overwrite the input p\.json"):
+        tcvrp("check orders.csv p.json --capacity 10 --out ./new/../p.json")
+
+
+@pytest.mark.parametrize(
+    "flags, named",
+    [("", "soft, "), ("--late-penalty 3", "soft (late_penalty=3.0), "), ("--rules vrptw", "vrptw")],
+)
+def test_an_agent_brings_its_rules_and_the_summary_names_them(tcvrp, flags, named):
+    result = tcvrp(f"solve orders.csv --capacity 10 --method policy --agent soft {flags}")
+    assert re.search(rf"Rules +{re.escape(named)}", result.stdout)
+
+
+def test_flags_settle_a_sheet(tcvrp, tmp_path):
+    rows = "id,x,y,Boxes=n,late,eta\ndepot,4.9,52.37,0,,\na,4.9,52.46,1,930,9:00\n"
+    (tmp_path / "orders.csv").write_text(rows)
+    flags = "--column Boxes=n=demand --column eta=ignore --coordinates lon-lat --time-unit hhmm"
+    result = tcvrp(f"solve {QUICK} --speed 60 --day 09:00-17:00 --far-places {flags}")
+    assert "20.015 km" in result.stdout and "back at 09:20" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "stated, flags, note",
+    [
+        ("22.166", "", None),
+        ("22.166", "--rounding dimacs", "which is the cost with --rounding exact"),
+        ("220", "", "which is 10 times the cost with --rounding dimacs"),
+        ("22166", "", "which is 1000 times this cost"),
+        ("23", "", "which no rounding gives"),
+    ],
+)
+def test_check_explains_a_stated_cost(tcvrp, tmp_path, stated, flags, note):
+    (tmp_path / "p.sol").write_text(f"Route #1: 1\nRoute #2: 2\nCost: {stated}\n")
+    notes = tcvrp(f"check orders.csv p.sol --capacity 10 --column phone=ignore {flags}").stderr
+    assert f"states a cost of {stated}, {note}" in notes if note else not notes
 
 
 def test_check_uses_the_plans_own_rounding_unless_told_otherwise(tcvrp):

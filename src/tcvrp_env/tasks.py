@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tcvrp_env.errors import InputError, check_choice, check_count
-from tcvrp_env.files import read_folder
+from tcvrp_env.files import SHEET_OPTIONS, read_folder
 from tcvrp_env.generators import GENERATORS
 from tcvrp_env.generators.sources import CollectionSource, FunctionSource, Source
 from tcvrp_env.problem.instance import Instance
@@ -20,7 +20,7 @@ ENVIRONMENTS = {  # id: generator, rules
     "VRPTW-v0": ("hard-windows", "vrptw"),
     "SoftVRPTW-v0": ("soft-windows", "soft"),
 }
-_READ_OPTIONS = {name: name for name in ("capacity", "speed", "rounding")} | {
+_READ_OPTIONS = {name: name for name in ("capacity", "speed", "rounding", *SHEET_OPTIONS)} | {
     "num_vehicles": "vehicles"
 }
 _TASK_OPTIONS = ("instance", "instances", "generator", "rules", "reward", "pairs", "on_invalid")

@@ -6,6 +6,7 @@ import gymnasium as gym
 import pytest
 
 from tcvrp_env import InputError, evaluate, read
+from tcvrp_env.files import FileWarning
 
 PLACES = "id,demand,late\n007,1,\ndepot,0,\nb,1,10\n"
 MATRIX = ",b,elsewhere,depot,007\n007,5,1,4,0\ndepot,30,1,0,2\nelsewhere,1,0,1,1\nb,0,1,7,15\n"
@@ -80,7 +81,7 @@ def test_an_osrm_reply_becomes_minutes_and_kilometres(saved):
 @pytest.mark.parametrize(
     "change, expected",
     [
-        ({"durations": [[0, None], [9, 0]]}, "no route from 'a' to 'depot'"),
+        ({"durations": [[0, -60], [9, 0]]}, "from 'a' to 'depot' is negative"),
         ({"durations": [[0, 1]]}, "shape (1, 2)"),
         ({"sources": REPLY["sources"][::-1]}, "in the order of the file's rows"),
         ({"code": "TooBig"}, "OSRM answered 'TooBig'"),
@@ -89,3 +90,11 @@ def test_an_osrm_reply_becomes_minutes_and_kilometres(saved):
 def test_faults_in_an_osrm_reply_are_named(saved, refusal, change, expected):
     reply = saved(json.dumps(REPLY | change), "t.json")
     assert expected in refusal(saved(ON_A_MAP), capacity=9, durations=reply)
+
+
+def test_osrms_rounding_below_zero_is_zero_and_its_estimates_are_noted(saved):
+    change = {"distances": [[0, -0.3], [2000, 0]], "fallback_speed_cells": [[1, 0]]}
+    reply = saved(json.dumps(REPLY | change), "t.json")
+    with pytest.warns(FileWarning, match="no road for 1 of the legs"):
+        instance = read(saved(ON_A_MAP), capacity=9, durations=reply)
+    assert instance.distances.tolist() == [[0, 2], [0, 0]]

@@ -134,7 +134,6 @@ def test_unused_columns_are_named(saved):
         ("lon,", "lnt,", "line 1: there is a column for lat but none for lon"),
         ("late", "spätestens", "line 1: the column 'spätestens' holds times"),
         ("service", "priority", "line 1: the column 'priority' is not modelled"),
-        ("service", "service (s)", "line 1: the column 'service (s)' must be in minutes"),
         ("demand,early", "weight,volume", "'weight' and 'volume' could both be demand"),
     ],
 )
@@ -146,10 +145,13 @@ def test_faults_are_named(orders, saved, refusal, old, new, expected):
     "content, expected",
     [
         ("x;y;demand\n0;0;0\n1;1;1,200\n", "line 3: demand is '1,200', which is ambiguous"),
-        ("lat,lon,demand,late\n0,0,0,18.00\n1,1,1,9.30\n", "line 2: '18.00' could be a number"),
-        ("x,y,demand,late\n0,0,0,1800\n1,1,1,0930\n", "line 3: '0930' could be a number"),
+        (
+            "lat,lon,demand,late\n0,0,0,18.00\n1,1,1,9.30\n",
+            "line 2: the time '18.00' has no clear unit",
+        ),
+        ("x,y,demand,late\n0,0,0,1800\n1,1,1,0930\n", "line 3: the time '0930' has no clear unit"),
+        ("lat,lon,demand,late\n0,0,0,\n1,1,1,2026-05-04 9:00\n", "without a date"),
         ("id,demand\ndepot,0\na,1\n", "or else a matrix"),
-        (b"PK\x03\x04" + bytes(range(256)), "not a text file"),
     ],
 )
 def test_nothing_is_guessed(saved, refusal, content, expected):

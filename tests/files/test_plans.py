@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -133,6 +134,30 @@ def test_written_files_have_ordinary_permissions(tmp_path):
     write_atomically(tmp_path / "ours", "")
     (tmp_path / "ordinary").touch()
     assert len({stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}) == 1
+
+
+def test_a_file_that_is_replaced_keeps_its_mode(tmp_path):
+    (path := tmp_path / "private").touch(0o600)
+    write_atomically(path, "new")
+    assert (stat.S_IMODE(path.stat().st_mode), path.read_text()) == (0o600, "new")
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv", ".sol"])
+def test_any_id_given_in_python_reads_back_and_stays_text(tmp_path, suffix):
+    ids = ["depot", "Cafe\u0301", "\n=1", "=1", "a\r\n=2", " b", "c ", "", "d\0", "\udc80e", "\t@x"]
+    instance = Instance([(0, 0)] * len(ids), capacity=1, ids=ids)
+    routes, path = [list(range(1, len(ids)))], tmp_path / f"plan{suffix}"
+    write_plan(evaluate(instance, routes), path)
+    assert read_plan(path, instance) == routes
+    assert not re.search(r'(^|[\n"])\s*[=@]', path.read_text("utf-8")) or suffix == ".json"
+
+
+def test_ids_that_a_sheet_cannot_tell_apart_are_kept_apart(tmp_path):
+    instance = Instance([(0, 0)] * 3, capacity=1, ids=["depot", "é", "e\u0301"])
+    write_plan(plan := evaluate(instance, [[2, 1]]), tmp_path / "plan.json")
+    assert read_plan(tmp_path / "plan.json", instance) == [[2, 1]]
+    with pytest.raises(InputError, match="look alike"):
+        write_plan(plan, tmp_path / "plan.csv")
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -140,7 +140,9 @@ def test_damage_gives_our_error_or_a_result_that_holds_together(saved, tmp_path,
             if name[0] == "p":
                 assert evaluate(instance, read_plan(path, instance)).distance >= 0
             elif name[0] == "m":
-                result = read(saved(clean["a.csv"]), capacity=20, durations=path)
+                result = read(
+                    saved(clean["a.csv"]), capacity=20, durations=path, time_unit="minutes"
+                )
                 seconds_or_minutes = result.durations * (60 if name == "m.json" else 1)
                 # A stretch this short touches three numbers at most, and must shift no others.
                 assert np.sum(~np.isclose(seconds_or_minutes, instance.durations)) <= 3

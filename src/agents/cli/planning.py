@@ -10,33 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agents.cli.options import check_policy_has_agent
+from agents.cli.planning_flags import READING, with_planning_flags
 
 if TYPE_CHECKING:
     from tcvrp_env import Instance, Plan, Rules
 
 _MOST_LISTED = 30  # of routes, of unserved customers and of violations; --out has them all
+_RUN_FILES = ("agent.json", "settings.json", "metrics.csv")  # those that --out could name
 
-InstanceFile = Annotated[Path, typer.Argument(help="A Solomon file, VRPLIB file or CSV of orders.")]
-Rounding = Annotated[
-    str | None, typer.Option(help="Of every leg: exact (the default), dimacs or nearest.")
-]
-Capacity = Annotated[float | None, typer.Option(help="Of one vehicle. A CSV needs it.")]
-Vehicles = Annotated[int | None, typer.Option(help="By default the file's, or no limit.")]
-Speed = Annotated[float | None, typer.Option(help="km/h with lat and lon, else length per time.")]
-Durations = Annotated[Path | None, typer.Option(help="Travel times: labelled CSV or OSRM JSON.")]
-Distances = Annotated[Path | None, typer.Option(help="Distances: labelled CSV or OSRM JSON.")]
-Preset = Annotated[str | None, typer.Option(help="vrptw (the default), tcvrp, soft or soft-wait.")]
-Clock = Annotated[str | None, typer.Option(help="vehicle (each starts afresh) or fleet (shared).")]
-CapacityPenalty = Annotated[float | None, typer.Option(help="For each vehicle load not delivered.")]
-EarlyPenalty = Annotated[float | None, typer.Option(help="For time before a soft window.")]
-LatePenalty = Annotated[float | None, typer.Option(help="For time after a soft window.")]
-BalancePenalty = Annotated[float | None, typer.Option(help="For uneven numbers of stops.")]
-Out = Annotated[
-    list[Path] | None, typer.Option(help="A .json, .csv, .geojson, .sol or .html file. Repeatable.")
-]
-Plot = Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf of map and Gantt chart.")]
+InstanceFile = Annotated[Path, typer.Argument(help="A benchmark file or a CSV of orders.")]
 
 
+@with_planning_flags
 def solve(
     file: InstanceFile,
     method: Annotated[
@@ -53,93 +38,73 @@ def solve(
     iterations: Annotated[int | None, typer.Option(help="A budget that repeats exactly.")] = None,
     seed: Annotated[int, typer.Option(help="Of every random choice.")] = 0,
     workers: Annotated[int, typer.Option(help="Searches to run side by side.")] = 1,
-    rounding: Rounding = None,
-    capacity: Capacity = None,
-    vehicles: Vehicles = None,
-    speed: Speed = None,
-    durations: Durations = None,
-    distances: Distances = None,
-    rules: Preset = None,
-    clock: Clock = None,
-    capacity_penalty: CapacityPenalty = None,
-    early_penalty: EarlyPenalty = None,
-    late_penalty: LatePenalty = None,
-    balance_penalty: BalancePenalty = None,
-    out: Out = None,
-    plot: Plot = None,
+    **flags: Any,
 ) -> None:
     """Plan routes for an instance. Exits with 1 if the plan is infeasible."""
-    flags = _given(locals())
     import agents
 
     check_policy_has_agent(policy, agent)
-    chosen_rules, instance = _rules(flags), _instance(flags)
-    _check_outputs(flags, instance)
+    with _warnings_as_notes():
+        instance = _instance(file, flags)
+    _check_outputs(flags, instance, [file, *(Path(agent, name) for name in _RUN_FILES if agent)])
+    loaded = agents.load(agent, policy=policy) if agent else None
     plan = agents.solve(
         instance,
-        rules=chosen_rules,
+        rules=_rules(flags, loaded.rules if loaded else None),
         method=method,
-        agent=agents.load(agent, policy=policy) if agent else None,
+        agent=loaded,
         decoding=decoding,
         seconds=seconds,
         iterations=iterations,
         seed=seed,
         workers=workers,
     )
-    _deliver(plan, out or [], plot)
+    _deliver(plan, flags["out"] or [], flags["plot"])
 
 
+@with_planning_flags
 def check(
     file: InstanceFile,
     plan: Annotated[Path, typer.Argument(help="A .json, .sol or .csv plan, from any solver.")],
-    rounding: Rounding = None,
-    capacity: Capacity = None,
-    vehicles: Vehicles = None,
-    speed: Speed = None,
-    durations: Durations = None,
-    distances: Distances = None,
-    rules: Preset = None,
-    clock: Clock = None,
-    capacity_penalty: CapacityPenalty = None,
-    early_penalty: EarlyPenalty = None,
-    late_penalty: LatePenalty = None,
-    balance_penalty: BalancePenalty = None,
-    out: Out = None,
-    plot: Plot = None,
+    **flags: Any,
 ) -> None:
     """Judge a plan's feasibility and cost. Exits with 1 if it is infeasible.
 
     A JSON plan from `tcvrp solve` brings its own rules and rounding, unless flags say otherwise.
     """
-    flags = _given(locals())
     from tcvrp_env import evaluate, files
+    from tcvrp_env.files.stated_cost import stated_cost_note
+
+    def judge(rounding: str | None) -> "Plan":
+        instance = _instance(file, flags | {"rounding": rounding})
+        return evaluate(instance, files.read_plan(plan, instance), _rules(flags, recorded_rules))
 
     with _warnings_as_notes():
         recorded_rules, recorded_rounding = files.read_plan_settings(plan)
-        flags = _given({"rules": recorded_rules, "rounding": recorded_rounding}) | flags
-        chosen_rules, instance = _rules(flags), _instance(flags)
-        routes = files.read_plan(plan, instance)
-    _check_outputs(flags, instance)
-    _deliver(evaluate(instance, routes, chosen_rules), out or [], plot)
+        judged = judge(flags["rounding"] or recorded_rounding)
+        _check_outputs(flags, judged.instance, [file, plan])
+        if note := stated_cost_note(plan, judged, judge):
+            warnings.warn(note, files.FileWarning, stacklevel=1)
+    _deliver(judged, flags["out"] or [], flags["plot"])
 
 
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
-
-
-def _rules(flags: dict[str, Any]) -> "Rules":
+def _rules(flags: dict[str, Any], default: "Rules | None") -> "Rules":
     from tcvrp_env.problem.rules import RULE_NAMES, Rules
 
-    changes = {name: flags[name] for name in RULE_NAMES if name in flags}
-    return Rules.of(flags.get("rules", "vrptw"), **changes)
+    changes = {name: flags[name] for name in RULE_NAMES if flags.get(name) is not None}
+    return Rules.of(flags["rules"] or default or "vrptw", **changes)
 
 
-def _instance(flags: dict[str, Any]) -> "Instance":
-    from tcvrp_env import read
+def _instance(file: Path, flags: dict[str, Any]) -> "Instance":
+    from tcvrp_env import InputError, read
 
-    names = ("rounding", "capacity", "vehicles", "speed", "durations", "distances")
-    with _warnings_as_notes():
-        return read(flags["file"], **{name: flags[name] for name in names if name in flags})
+    columns = {}
+    for pair in flags["column"] or ():
+        heading, equals, field = pair.rpartition("=")
+        if not equals:
+            raise InputError(f"--column {pair!r} is not of the form HEADING=FIELD")
+        columns[heading] = field.strip()
+    return read(file, columns=columns, **{n: flags[n] for n in READING if flags[n] is not None})
 
 
 @contextmanager
@@ -151,19 +116,20 @@ def _warnings_as_notes() -> Iterator[None]:
         _show(f"Note: {message}", err=True)
 
 
-def _check_outputs(flags: dict[str, Any], instance: "Instance") -> None:
+def _check_outputs(flags: dict[str, Any], instance: "Instance", inputs: list[Path]) -> None:
     """Find a bad name before the search, not after it."""
-    from tcvrp_env import InputError, files
+    from tcvrp_env import files
+    from tcvrp_env.files.outputs import check_outputs
 
-    inputs = [flags[name] for name in ("file", "plan", "durations", "distances") if name in flags]
-    for path in flags.get("out", ()):
+    outputs = list(flags["out"] or ())
+    for path in outputs:
         files.check_plan_path(path, instance)
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise InputError(f"{path} is an input, and --out would overwrite it")
-    if "plot" in flags:
+    if flags["plot"] is not None:
         from tcvrp_env.drawing import check_picture_path
 
         check_picture_path(flags["plot"])
+        outputs.append(flags["plot"])
+    check_outputs(outputs, [*inputs, *filter(None, (flags["durations"], flags["distances"]))])
 
 
 def _deliver(plan: "Plan", out: list[Path], plot: Path | None) -> None:

@@ -3,9 +3,11 @@
 from tcvrp_env.files.instances import read, read_folder
 from tcvrp_env.files.plan_reading import read_plan, read_plan_settings
 from tcvrp_env.files.plan_writing import check_plan_path, write_plan
+from tcvrp_env.files.sheet import SHEET_OPTIONS
 from tcvrp_env.files.text import FileWarning
 
 __all__ = [
+    "SHEET_OPTIONS",
     "FileWarning",
     "check_plan_path",
     "read",

@@ -1,6 +1,7 @@
 """Writing a file so that a reader, or a crash, finds the old one or the new one and no mixture."""
 
 import os
+import shutil
 import uuid
 from os import PathLike
 from pathlib import Path
@@ -14,7 +15,9 @@ def write_atomically(path: str | PathLike[str], data: bytes | str) -> None:
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(data.encode() if isinstance(data, str) else data)
+            if target.exists():  # before the data, which may be private
+                shutil.copymode(target, draft)
+            file.write(data.encode(errors="backslashreplace") if isinstance(data, str) else data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

@@ -1,8 +1,16 @@
 """Clock times, to and from minutes after midnight."""
 
 import re
+from typing import TypeVar
+
+from tcvrp_env.problem.geometry import Array
+
+_Amount = TypeVar("_Amount", float, Array)
 
 _LAST_HOUR = 47  # 25:00 is one in the morning of the next day
+CLOCK_MINUTES = 60 * (_LAST_HOUR + 1)
+UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}  # in seconds
+_RANGE = re.compile(r"\s*(?:[-–—]|\bto\b)\s*")
 _CLOCK = re.compile(
     r"""(?P<hour>\d{1,2})
         (?: \s?(?P<mark>[:.h])\s? (?P<minute>[0-5]\d) (?: :(?P<second>[0-5]\d(?:\.\d+)?) )? )?
@@ -24,6 +32,15 @@ def parse_clock(text: str) -> float | None:
     if hour > _LAST_HOUR:
         return None
     return 60 * hour + int(match["minute"] or 0) + float(match["second"] or 0) / 60
+
+
+def to_minutes(amount: _Amount, unit: str) -> _Amount:
+    return amount if unit == "minutes" else amount * UNITS[unit] / 60
+
+
+def split_window(text: str) -> list[str]:
+    """The ends of 8:00-12:00 or of 8 to 12."""
+    return _RANGE.split(text)
 
 
 def format_clock(minutes: float, *, seconds: bool = False) -> str:

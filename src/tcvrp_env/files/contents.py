@@ -1,9 +1,11 @@
 """What any instance file holds, before the caller's arguments are applied."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from tcvrp_env.errors import InputError
 from tcvrp_env.files.clock import format_clock
 from tcvrp_env.files.text import TextFile, quoted
 from tcvrp_env.problem.geometry import Array
@@ -26,6 +28,18 @@ class Contents:
     vehicles: int | None = None
     geographic: bool = False
     clock_times: bool = False
+    in_minutes: bool = False  # else times are in any one unit
+    converted_from: str | None = None  # the windows' unit, if travel times might share it
+
+
+def square(kind: str, values: Any, nodes: int) -> Array:
+    try:
+        matrix = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{kind} must be rows of numbers, all of one length") from None
+    if matrix.shape != (nodes, nodes):
+        raise InputError(f"{kind} has shape {matrix.shape}, but there are {nodes} nodes")
+    return matrix
 
 
 def check_ids(file: TextFile, ids: list[str], lines: list[int]) -> None:

@@ -6,7 +6,7 @@ from tcvrp_env.files.clock import format_clock
 from tcvrp_env.problem.evaluation import evaluate
 from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.plan import Plan
-from tcvrp_env.problem.rules import TOLERANCE
+from tcvrp_env.problem.rules import TOLERANCE, Rules
 
 SCHEDULE_COLUMNS = (
     "vehicle", "stop", "id", "arrival", "wait", "start", "departure", "load", "lateness",
@@ -36,6 +36,13 @@ def _distance_unit(instance: Instance) -> str:
     return " km" if instance.geographic else ""
 
 
+def _rules_text(rules: Rules) -> str:
+    """The preset, and whatever differs from it."""
+    preset = vars(Rules.of(rules.family))
+    changes = [f"{name}={value}" for name, value in vars(rules).items() if value != preset[name]]
+    return f"{rules.family} ({', '.join(changes)})" if changes else rules.family
+
+
 def overview(plan: Plan) -> dict[str, str]:
     """The figures that head a summary or a report."""
     instance = plan.instance
@@ -52,7 +59,7 @@ def overview(plan: Plan) -> dict[str, str]:
     return figures | {
         "Served": f"{plan.served} of {instance.num_customers} customers",
         "Vehicles": f"{len(plan.routes)} of {instance.vehicles}, {plan.fill:.0%} full",
-        "Rules": f"{plan.rules.family}, {instance.rounding} rounding",
+        "Rules": f"{_rules_text(plan.rules)}, {instance.rounding} rounding",
     }
 
 

@@ -1,5 +1,6 @@
 """Reading an instance: the format is told from the content, and arguments override the file."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,19 @@ import numpy as np
 from tcvrp_env.errors import InputError, check_number
 from tcvrp_env.files import solomon, vrplib
 from tcvrp_env.files.contents import Contents, check_values
-from tcvrp_env.files.matrices import MatrixSource, read_matrices
+from tcvrp_env.files.headers import has_header
+from tcvrp_env.files.matrices import Matrices, MatrixSource
 from tcvrp_env.files.orders import read_orders
+from tcvrp_env.files.sheet import SheetOptions
 from tcvrp_env.files.text import FilePath, TextFile
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import Instance
 
 INSTANCE_SUFFIXES = (".vrp", ".vrptw", ".txt", ".csv", ".tsv")
+_OTHER_FORMAT = (
+    "its format is not one that tcvrp reads: those are Solomon's, VRPLIB's, "
+    "and a sheet of orders saved as CSV with a header row"
+)
 
 
 def read(
@@ -27,6 +34,13 @@ def read(
     durations: MatrixSource | None = None,
     distances: MatrixSource | None = None,
     scale: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    day: str | None = None,
+    time_unit: str | None = None,
+    service_unit: str | None = None,
+    durations_unit: str | None = None,
+    coordinates: str | None = None,
+    far_places: bool = False,
 ) -> Instance:
     """The instance in a Solomon file, a VRPLIB file or a CSV of orders.
 
@@ -38,12 +52,29 @@ def read(
         durations, distances: an array in the order of the file's rows, or the path of a CSV
             labelled with ids or of an OSRM table reply.
         scale: see `Instance`.
+
+    The rest settle what a sheet leaves open. Each is the flag of its name in `tcvrp solve`.
+        columns: for some headings, the field that they hold or "ignore" (`--column`).
+        day: the depot's hours, as "06:00-20:00".
+        time_unit: of windows in plain numbers: "seconds", "minutes", "hours", "days" or "hhmm".
+        service_unit, durations_unit: one of the first four.
+        coordinates: what x and y are: "lon-lat", "lat-lon" or "plane".
+        far_places: accept places hundreds of kilometres from the rest.
     """
-    file = TextFile(path)
-    contents = _read_contents(file)
+    options = SheetOptions(
+        columns=columns or {},
+        day=day,
+        time_unit=time_unit,
+        service_unit=service_unit,
+        coordinates=coordinates,
+        far_places=far_places,
+    )
+    file = TextFile(path, if_binary=_OTHER_FORMAT)
+    given = Matrices(durations_unit, durations=durations, distances=distances)
+    contents = _read_contents(file, options, given)
     check_values(file, contents)
     matrices = {} if contents.distances is None else {"distances": contents.distances}
-    matrices |= read_matrices(contents, durations=durations, distances=distances)
+    matrices |= given.read(file, contents)
     capacity = contents.capacity if capacity is None else capacity
     _ask_for_missing(file, contents, matrices, capacity, speed)
     if speed is not None and contents.geographic:
@@ -81,14 +112,26 @@ def read_folder(folder: FilePath, **options: Any) -> list[Instance]:
     return [read(path, **options) for path in paths]
 
 
-def _read_contents(file: TextFile) -> Contents:
-    if file.path.suffix.lower() in (".csv", ".tsv"):
-        return read_orders(file)
+def _read_contents(file: TextFile, options: SheetOptions, given: Matrices) -> Contents:
+    suffix = file.path.suffix.lower()
+    if file.is_json:
+        raise file.error(_OTHER_FORMAT)
+    if suffix not in (".csv", ".tsv"):
+        if reader := _benchmark_reader(file):
+            for name in (name for name, value in vars(options).items() if value):
+                raise file.error(f"{name} is a setting for sheets of orders, and this is none")
+            return reader(file)
+        if not has_header(file, options.columns):
+            raise file.error(_OTHER_FORMAT)
+    return read_orders(file, options, has_matrix=bool(given.sources), in_minutes=given.in_minutes)
+
+
+def _benchmark_reader(file: TextFile) -> Callable[[TextFile], Contents] | None:
     if solomon.SIGNATURE.search(file.text):
-        return solomon.read_solomon(file)
-    if vrplib.SIGNATURE.search(file.text) or file.path.suffix.lower() == ".vrp":
-        return vrplib.read_vrplib(file)
-    return read_orders(file)
+        return solomon.read_solomon
+    if vrplib.SIGNATURE.search(file.text):
+        return vrplib.read_vrplib
+    return None
 
 
 def _ask_for_missing(
@@ -106,7 +149,7 @@ def _ask_for_missing(
     if speed is None and "durations" not in matrices:
         if contents.geographic:
             missing.append("the speed in km/h (--speed) or travel times (--durations)")
-        elif contents.clock_times:
+        elif contents.in_minutes:
             missing.append("the speed in length per minute (--speed) or travel times (--durations)")
     if missing:
         raise file.error(f"it also needs {', and '.join(missing)}")

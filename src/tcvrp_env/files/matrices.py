@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice, pairwise
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcvrp_env.errors import InputError
-from tcvrp_env.files.contents import Contents
+from tcvrp_env.errors import InputError, check_choice
+from tcvrp_env.files import osrm
+from tcvrp_env.files.clock import UNITS, to_minutes
+from tcvrp_env.files.contents import Contents, square
 from tcvrp_env.files.numerals import Numerals
 from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, Row, TextFile, quoted
 from tcvrp_env.problem.geometry import Array, great_circle
@@ -18,38 +20,71 @@ from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS
 
 MatrixSource: TypeAlias = ArrayLike | FilePath
 
-_OSRM_UNITS = {"durations": 60.0, "distances": 1000.0}  # seconds a minute, metres a kilometre
-_OSRM_SLACK_KM = 0.25  # beyond the distance to the road that the reply itself reports
+_NOT_TEXT = "a matrix must be a CSV labelled with ids, or a reply of OSRM's table service"
+_PLAUSIBLE_KM_H = (2, 300)  # in a straight line; seconds or hours read as minutes fall outside
 
 
-def read_matrices(contents: Contents, **sources: MatrixSource | None) -> dict[str, Array]:
-    """The "durations" and "distances" that `sources` give, in the order of `contents.ids`."""
-    given = {kind: source for kind, source in sources.items() if source is not None}
-    if given and (customers := len(contents.ids) - 1) > MAX_MATRIX_CUSTOMERS:
-        limit = f"the limit with a matrix is {MAX_MATRIX_CUSTOMERS:,}"
-        raise InputError(f"there are {customers:,} customers; {limit}")
-    matrices = {}
-    for kind, source in given.items():
-        if not isinstance(source, str | PathLike):
-            matrices[kind] = _square(kind, source, len(contents.ids))
-        elif (file := TextFile(source)).text.lstrip()[0] in "{[":
-            reply = _checked_reply(file, contents)
-            # A reply has both kinds if both were asked for, and neither should go unused.
-            for wanted in [kind, *(k for k in _OSRM_UNITS if k in reply and k not in given)]:
-                matrices[wanted] = _osrm_matrix(file, reply, wanted, contents.ids)
-        else:
-            matrices[kind] = _labelled(file, contents.ids)
-    return matrices
+class Matrices:
+    """The "durations" and "distances" that the caller gives, and the unit of the first."""
+
+    def __init__(self, durations_unit: str | None, **sources: MatrixSource | None) -> None:
+        self.sources = {
+            kind: TextFile(source, _NOT_TEXT) if isinstance(source, str | PathLike) else source
+            for kind, source in sources.items()
+            if source is not None
+        }
+        self._unit = durations_unit
+        self._replies = {
+            kind: source
+            for kind, source in self.sources.items()
+            if isinstance(source, TextFile) and source.is_json
+        }
+        self._has_plain_durations = "durations" in self.sources.keys() - self._replies.keys()
+        if durations_unit is not None:
+            check_choice("durations_unit", durations_unit, UNITS)
+            if not self._has_plain_durations:
+                raise InputError("--durations-unit is for --durations given as a CSV or an array")
+
+    @property
+    def in_minutes(self) -> bool:
+        return self._unit is not None or (bool(self._replies) and not self._has_plain_durations)
+
+    def read(self, orders: TextFile, contents: Contents) -> dict[str, Array]:
+        """In the order of `contents.ids`. Infinity means that there is no road."""
+        if self.sources and (customers := len(contents.ids) - 1) > MAX_MATRIX_CUSTOMERS:
+            limit = f"the limit with a matrix is {MAX_MATRIX_CUSTOMERS:,}"
+            raise InputError(f"there are {customers:,} customers; {limit}")
+        matrices: dict[str, Array] = {}
+        for kind, source in self.sources.items():
+            if kind in self._replies:
+                # A reply has both kinds if both were asked for, and neither should go unused.
+                reply = osrm.read_reply(self._replies[kind], contents, needed=kind)
+                matrices |= {k: reply[k] for k in reply if k == kind or k not in self.sources}
+            elif isinstance(source, TextFile):
+                matrices[kind] = _labelled(source, contents.ids)
+            else:
+                matrices[kind] = square(kind, source, len(contents.ids))
+        if self._unit is not None:
+            matrices["durations"] = to_minutes(matrices["durations"], self._unit)
+        elif self._has_plain_durations and (doubt := _doubt(contents, matrices["durations"])):
+            raise orders.error(f"{doubt}: give --durations-unit ({', '.join(UNITS)})")
+        return matrices
 
 
-def _square(kind: str, values: Any, nodes: int) -> Array:
-    try:
-        matrix = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{kind} must be rows of numbers, all of one length") from None
-    if matrix.shape != (nodes, nodes):
-        raise InputError(f"{kind} has shape {matrix.shape}, but there are {nodes} nodes")
-    return matrix
+def _doubt(contents: Contents, durations: Array) -> str | None:
+    """Why travel times may not be the minutes that they are taken for."""
+    if contents.converted_from:
+        return f"the travel times could be minutes, or {contents.converted_from} as the windows are"
+    if not contents.geographic:
+        return None
+    lat, lon = contents.columns["coords"].T
+    km, minutes = great_circle(lat[0], lon[0], lat, lon), durations[0]
+    if (usable := (km > 1) & (minutes > 0) & np.isfinite(minutes)).any():
+        slowest, fastest = _PLAUSIBLE_KM_H
+        speeds = 60 * km[usable] / minutes[usable]
+        if speeds.max() < slowest or speeds.min() > fastest:
+            return f"as minutes, the travel times mean {np.median(speeds):,.1f} km/h"
+    return None
 
 
 def _labelled(file: TextFile, ids: list[str]) -> Array:
@@ -112,43 +147,3 @@ def _header(
             return header, (corners or filled)[0]
     examples = ", ".join(map(quoted, ids[:3]))
     raise file.error(f"a matrix needs the ids ({examples}) in its top row and its first column")
-
-
-def _checked_reply(file: TextFile, contents: Contents) -> dict[str, Any]:
-    """A reply carries no ids, so its places must be those of the orders, in the same order."""
-    reply = file.json()
-    if not isinstance(reply, dict):
-        raise file.error("a matrix in JSON must be a reply of OSRM's table service")
-    if reply.get("code", "Ok") != "Ok":
-        raise file.error(f"OSRM answered {quoted(reply['code'])}, not with a table")
-    for end in ("sources", "destinations"):
-        if not contents.geographic or not reply.get(end):
-            continue
-        try:
-            places = [(*place["location"], place.get("distance", 0)) for place in reply[end]]
-            lon, lat, metres_to_road = np.array(places, dtype=np.float64).T
-        except (TypeError, KeyError, ValueError, OverflowError):
-            raise file.error(f"each of {end} must have a location, [lon, lat]") from None
-        if len(places) != len(contents.ids):
-            raise file.error(f"it has {len(places)} {end} for {len(contents.ids)} nodes")
-        ordered = contents.columns["coords"]
-        apart = great_circle(lat, lon, ordered[:, 0], ordered[:, 1])
-        for node in np.flatnonzero(apart > metres_to_road / 1000 + _OSRM_SLACK_KM):
-            raise file.error(
-                f"{end}[{node}] is {apart[node]:.1f} km from {quoted(contents.ids[node])}: "
-                "request the table in the order of the file's rows, each as lon,lat"
-            )
-    return reply
-
-
-def _osrm_matrix(file: TextFile, reply: dict[str, Any], kind: str, ids: list[str]) -> Array:
-    if kind not in reply:
-        raise file.error(f"it has no {kind}: request annotations=duration,distance")
-    try:
-        matrix = _square(kind, reply[kind], len(ids))
-    except InputError as error:
-        raise file.error(str(error)) from None
-    for origin, target in np.argwhere(~np.isfinite(matrix) | (matrix < 0)):
-        leg = f"from {quoted(ids[origin])} to {quoted(ids[target])}"
-        raise file.error(f"there is no route {leg}: {kind} has {reply[kind][origin][target]}")
-    return matrix / _OSRM_UNITS[kind]

@@ -18,6 +18,10 @@ _DIGITS_AND_MARKS, _THREE_PLACES = re.compile(r"[0-9., ]*"), re.compile(r"[.,]\d
 _USUAL_MARK = {",": ".", ";": ","}  # by delimiter
 
 
+def is_infinity(text: str) -> bool:
+    return text.casefold() in ("inf", "+inf", "infinity", "∞")
+
+
 def plain_number(file: TextFile, line: int, name: str, text: str) -> float:
     """A number of a benchmark format, which knows only the decimal point."""
     if "," in text or not _PLAIN.fullmatch(text) or not math.isfinite(value := float(text)):
@@ -48,7 +52,7 @@ class Numerals:
         return value
 
     def read_row(self, line: int, name: Callable[[int], str], cells: list[str]) -> Array:
-        """Many cells, in bulk if none is in doubt. `name` names a cell by its position."""
+        """A matrix's cells, in bulk if none is in doubt. `name` names a cell by its position."""
         joined = " ".join(cells)
         only_points = self._file.delimiter == "," and "," not in joined
         if _DIGITS_AND_MARKS.fullmatch(joined) and (
@@ -58,7 +62,12 @@ class Numerals:
                 values = np.array(joined.replace(",", ".").split(" "), dtype=np.float64)
                 if len(values) == len(cells):
                     return values
-        return np.array([self.read(line, name(index), cell) for index, cell in enumerate(cells)])
+        return np.array(
+            [
+                math.inf if is_infinity(cell) else self.read(line, name(index), cell)
+                for index, cell in enumerate(cells)
+            ]
+        )
 
     def _is_decimal(self, mark: str, line: int, name: str, cell: str) -> bool:
         delimiter = self._file.delimiter

@@ -3,6 +3,7 @@
 import re
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.files.numerals import plain_number
@@ -23,13 +24,14 @@ def read_plan(path: FilePath, instance: Instance) -> list[list[int]]:
     JSON and CSV name customers by id; a VRPLIB solution counts nodes from 0.
     """
     file = TextFile(path)
-    node_of = {label: node for node, label in enumerate(instance.ids)}
+    node_of = {normalize("NFC", label): node for node, label in enumerate(instance.ids)}
+    node_of |= {label: node for node, label in enumerate(instance.ids)}
     match file.path.suffix.lower():
         case ".json":
             routes = _json_routes(file)
         case ".csv":
             routes = _schedule_routes(file)
-            node_of |= {spreadsheet_text(label): node for label, node in node_of.items()}
+            node_of |= {spreadsheet_text(label): node for node, label in enumerate(instance.ids)}
         case _:
             routes = _solution_routes(file)
             node_of = {str(number): node for node, number in enumerate(solution_numbers(instance))}

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +25,8 @@ from tcvrp_env.problem.instance import DEPOT, Instance
 from tcvrp_env.problem.plan import Plan, Stop
 
 FORMAT_VERSION = 1
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")  # the last, so that escaping can be undone
+_FORMULA_STARTS = tuple("=+-@＝＋－＠ '")  # the last two, so that escaping can be undone
+_CONTROL = re.compile(r"[^\S ]|[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def write_plan(plan: Plan, path: FilePath) -> None:
@@ -39,11 +42,17 @@ def check_plan_path(path: FilePath, instance: Instance | None = None) -> None:
         raise InputError(f"{path}: a plan's name must end in one of {', '.join(_WRITERS)}")
     if suffix == ".geojson" and instance is not None and not instance.geographic:
         raise InputError(f"{path}: GeoJSON needs an instance with latitude and longitude")
+    if suffix == ".csv" and instance is not None:
+        cells: dict[str, str] = {}
+        for label in instance.ids:
+            if (twin := cells.setdefault(spreadsheet_text(label), label)) != label:
+                raise InputError(f"{path}: the ids {twin!a} and {label!a} look alike in a sheet")
 
 
 def spreadsheet_text(text: str) -> str:
-    """`text`, with an apostrophe before it if a spreadsheet would take it for a formula."""
-    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+    """`text` on one line, after an apostrophe if a spreadsheet might take it for a formula."""
+    line = unicodedata.normalize("NFC", _CONTROL.sub(" ", text)).rstrip()
+    return f"'{line}" if line.startswith(_FORMULA_STARTS) else line
 
 
 def solution_numbers(instance: Instance) -> list[int]:
@@ -113,7 +122,9 @@ def _json(plan: Plan) -> str:
             for stops in plan.schedule
         ],
     }
-    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    # Reading composes accents, so ids that this would change are written as escapes.
+    escape = not all(unicodedata.is_normalized("NFC", label) for label in instance.ids)
+    return json.dumps(document, indent=2, ensure_ascii=escape) + "\n"
 
 
 def _geojson(plan: Plan) -> str:

@@ -34,7 +34,7 @@ class Row(NamedTuple):
 class TextFile:
     """A file's text, whatever its encoding and line ends."""
 
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: FilePath, if_binary: str = "it is not a text file") -> None:
         import chardet
 
         self.path = Path(path)
@@ -50,7 +50,7 @@ class TextFile:
             no_match_encoding=None,
         )["encoding"]
         if encoding is None:
-            raise self.error("it is not a text file; save a spreadsheet as CSV, in UTF-8")
+            raise self.error(if_binary)
         try:
             text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeError as error:
@@ -99,6 +99,10 @@ class TextFile:
         if dialect is None or not dialect.delimiter:
             raise self.error("found no columns separated by commas, semicolons or tabs")
         return str(dialect.delimiter)
+
+    @property
+    def is_json(self) -> bool:
+        return bool(re.match(r'\s*(\{|\[\s*[\[{"\d])', self.text))
 
     def json(self) -> Any:
         try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tcvrp_env.files.contents import Contents
-from tcvrp_env.files.numerals import plain_number
+from tcvrp_env.files.numerals import is_infinity, plain_number
 from tcvrp_env.files.text import TextFile, quoted
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import MAX_CUSTOMERS, MAX_MATRIX_CUSTOMERS, MAX_VEHICLES
@@ -184,10 +184,11 @@ class _Document:
         if layout in _TRIANGLES:
             lower, gap = _TRIANGLES[layout]
             listed = np.tril(listed, -gap) if lower else np.triu(listed, gap)
-        rows = [
-            np.array([plain_number(self.file, line, "a weight", word) for word in text.split()])
-            for line, text in section.rows
-        ]
+
+        def weight(line: int, word: str) -> float:
+            return np.inf if is_infinity(word) else plain_number(self.file, line, "a weight", word)
+
+        rows = [np.array([weight(line, w) for w in text.split()]) for line, text in section.rows]
         if (found := sum(map(len, rows))) != listed.sum():
             needed = f"{layout} needs {listed.sum()} for DIMENSION {nodes}"
             raise self.file.error(f"there are {found} weights, but {needed}", section.line)

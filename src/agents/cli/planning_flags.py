@@ -1,0 +1,55 @@
+"""The flags that `tcvrp solve` and `tcvrp check` share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+_Flags = dict[str, tuple[Any, str]]  # each flag's type and help
+
+READING: _Flags = {  # keywords of `tcvrp_env.read`
+    "rounding": (str, "Of every leg: exact (the default), dimacs or nearest."),
+    "capacity": (float, "Of one vehicle. A CSV needs it."),
+    "vehicles": (int, "By default the file's, or no limit."),
+    "speed": (float, "km/h with lat and lon, else length per time."),
+    "durations": (Path, "Travel times: labelled CSV or OSRM JSON."),
+    "distances": (Path, "Distances: labelled CSV or OSRM JSON."),
+    "day": (str, "The depot's hours, as 06:00-20:00."),
+    "time_unit": (str, "Of windows in plain numbers: seconds, minutes, hours, days or hhmm."),
+    "service_unit": (str, "Of service times: seconds, minutes, hours or days."),
+    "durations_unit": (str, "Of a CSV of travel times: seconds, minutes, hours or days."),
+    "coordinates": (str, "What x and y are: lon-lat, lat-lon or plane."),
+    "far_places": (bool, "Accept places hundreds of km from the rest."),
+}
+_OTHERS: _Flags = {
+    "column": (list[str], "HEADING=FIELD, or HEADING=ignore. Repeatable."),
+    "rules": (str, "vrptw, tcvrp, soft or soft-wait. By default the agent's or plan's, or vrptw."),
+    "clock": (str, "vehicle (each starts afresh) or fleet (shared)."),
+    "capacity_penalty": (float, "For each vehicle load not delivered."),
+    "early_penalty": (float, "For time before a soft window."),
+    "late_penalty": (float, "For time after a soft window."),
+    "balance_penalty": (float, "For uneven numbers of stops."),
+    "out": (list[Path], "A .json, .csv, .geojson, .sol or .html file. Repeatable."),
+    "plot": (Path, "A .png, .svg or .pdf of map and Gantt chart."),
+}
+
+
+def with_planning_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer these flags in place of the command's `**flags`. One not given is None."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)
+            ],
+        )
+        for name, (kind, text) in (READING | _OTHERS).items()
+    ]
+    vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
+    return command
