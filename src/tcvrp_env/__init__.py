@@ -3,6 +3,7 @@
 from tcvrp_env.errors import InputError, InvalidActionError, InvalidActionWarning
 from tcvrp_env.files import read, read_plan, write_plan
 from tcvrp_env.problem.evaluation import evaluate
+from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.plan import Plan
 from tcvrp_env.problem.rules import Rules
@@ -16,6 +17,7 @@ __all__ = [
     "Plan",
     "Rules",
     "Task",
+    "Vehicle",
     "evaluate",
     "read",
     "read_plan",

@@ -19,12 +19,13 @@ class InvalidActionWarning(UserWarning):
     """A masked action ended an episode."""
 
 
-def check_number(name: str, value: Any, *, positive: bool = False) -> float:
-    """`value` as a finite float that is at least zero, or above it if `positive`."""
+def check_number(name: str, value: Any, *, positive: bool = False, signed: bool = False) -> float:
+    """`value` as a finite float: at least zero, above it if `positive`, or any if `signed`."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not math.isfinite(value) or value < 0 or (positive and value == 0):
-        bound = "above 0" if positive else "of at least 0"
-        raise InputError(f"{name} must be a finite number {bound}, not {_shown(value)}")
+    is_finite = is_number and math.isfinite(value)
+    if not is_finite or (value < 0 and not signed) or (positive and value == 0):
+        bound = "" if signed else " above 0" if positive else " of at least 0"
+        raise InputError(f"{name} must be a finite number{bound}, not {_shown(value)}")
     return float(value)
 
 

@@ -19,13 +19,17 @@ class Step:
     node: Array  # driven to
     done: Array  # the step ended the episode
     invalid: Array  # its action was masked
-    cost: Array  # the built-in reward is minus this, the sum of the next six
+    cost: Array  # the built-in reward is minus this, the sum of the next ten
     distance: Array
     earliness: Array
     lateness: Array
     balance: Array
     unused_capacity: Array
     unserved_price: Array
+    lost_prizes: Array
+    fixed_cost: Array
+    distance_surcharge: Array
+    duration_cost: Array
     served: Array  # 1 at a customer
     routes: Array  # 1 on coming home
     delivered: Array

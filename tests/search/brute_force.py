@@ -1,6 +1,7 @@
 """The best plan of a tiny instance, by trying them all, and instances to try that on."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 from random_cases import random_instance
 
 from tcvrp_env import Instance, Rules, evaluate
+from tcvrp_env.problem.driving import Driver
+from tcvrp_env.problem.evaluation import unserved_prices
 
 HARD_RULES = [
     Rules.of(name, clock=clock) for name in ("tcvrp", "vrptw") for clock in ("vehicle", "fleet")
@@ -46,56 +49,56 @@ def assert_optimal(plan, tolerance=1e-7):
 @functools.cache
 def best_plan(instance, rules):
     """`evaluate` is too slow to judge every plan, so it only confirms the winner's cost."""
-    customers = frozenset(range(1, instance.num_customers + 1))
-    demand = instance.demand.tolist()
-    deliverable = min(instance.vehicles * instance.capacity, sum(demand))
-    per_undelivered = rules.capacity_penalty * instance.scale / instance.capacity
-    price = {c: evaluate(instance.subset([c]), [], rules).unserved_price for c in customers}
+    rules, demand, prize = rules.on(instance), instance.demand.tolist(), instance.prize.tolist()
+    driver, required = Driver(instance, rules), rules.required(instance)
+    customers = list(instance.customers)
+    price = dict(zip(customers, unserved_prices(instance, rules, customers), strict=True))
+    loss = {c: price[c] if required[c] else prize[c] if prize[c] < math.inf else 0 for c in price}
+    deliverable = min(sum(kind.count * kind.capacity for kind in instance.fleet), sum(demand))
 
-    def rank(routes, left, driving):
-        undelivered = max(deliverable - sum(demand[c] for c in customers - left), 0)
-        mean = (len(customers) - len(left)) / max(len(routes), 1)
+    @functools.cache
+    def visits(kind):
+        sizes = range(1, len(customers) + 1)
+        routes = [route for size in sizes for route in itertools.permutations(customers, size)]
+        kinds = [instance.fleet[kind]] * len(routes)
+        return list(zip(routes, map(frozenset, routes), driver.visits(routes, kinds), strict=True))
+
+    @functools.cache
+    def legal_routes(kind, left, ready):
+        """The cheapest order of each set of customers; on the fleet clock, every order."""
+        vehicle, cheapest = instance.fleet[kind], {}
+        for route, members, legs in visits(kind):
+            if (
+                members <= left
+                and not (trip := driver.trip(route, vehicle, legs, ready)).violations
+            ):
+                windows = rules.early_penalty * trip.earliness + rules.late_penalty * trip.lateness
+                cost = vehicle.fixed_cost + vehicle.distance_cost * trip.distance
+                cost += vehicle.duration_cost * trip.duration + instance.speed * windows
+                key, ends = (route, trip.stops[-1].departure) if chained else (members, ready)
+                cheapest[key] = min(cheapest.get(key, (math.inf,)), (cost, route, members, ends))
+        return cheapest.values()
+
+    def plans(routes, vehicles, left, ready, cost):
+        yield routes, vehicles, left, cost
+        last = vehicles[-1] if vehicles else -1
+        for vehicle in {last + 1, *instance.first_vehicles} & set(range(last + 1, fleet_size)):
+            choices = legal_routes(instance.kind_of(vehicle), left if chained else everyone, ready)
+            for added, route, members, ends in choices:
+                if members <= left:
+                    so_far = ([*routes, route], [*vehicles, vehicle])
+                    yield from plans(*so_far, left - members, ends, cost + added)
+
+    def rank(routes, _, left, driving):
+        undelivered = max(deliverable - sum(demand[c] for c in everyone - left), 0)
+        mean = (len(everyone) - len(left)) / max(len(routes), 1)
         spread = math.sqrt(sum((len(route) - mean) ** 2 for route in routes) / max(len(routes), 1))
-        penalties = per_undelivered * undelivered + rules.balance_penalty * instance.scale * spread
-        return len(left) * rules.serve_all, driving + penalties + sum(price[c] for c in left)
+        penalties = rules.capacity_penalty * undelivered / instance.capacity
+        penalties = instance.scale * (penalties + rules.balance_penalty * spread)
+        return sum(required[c] for c in left), driving + penalties + sum(loss[c] for c in left)
 
-    winner = min(_legal_plans(instance, rules, customers), key=lambda plan: rank(*plan))
-    plan = evaluate(instance, winner[0], rules)
+    everyone, chained, fleet_size = frozenset(customers), rules.clock == "fleet", instance.vehicles
+    winner = min(plans([], [], everyone, -math.inf, 0.0), key=lambda plan: rank(*plan))
+    plan = evaluate(instance, winner[0], rules, winner[1])
     assert plan.cost == pytest.approx(rank(*winner)[1])
     return plan
-
-
-def _legal_plans(instance, rules, customers):
-    """Each as its routes, who is left, and the cost of distance and windows."""
-    distances, durations = (matrix.tolist() for matrix in instance.matrices())
-    early, late = (
-        (times - instance.early[0]).tolist() for times in (instance.early, instance.late)
-    )
-    demand, service = instance.demand.tolist(), instance.service.tolist()
-
-    def go_on(routes, route, left, clock, load, cost):
-        if not route:
-            yield routes, left, cost
-            if len(routes) == instance.vehicles:
-                return
-        here = route[-1] if route else 0
-        for node in (*left, 0) if route else left:
-            arrival = clock + durations[here][node]
-            too_early, too_late = max(early[node] - arrival, 0), max(arrival - late[node], 0)
-            if load + demand[node] > instance.capacity * (1 + 1e-9):
-                continue
-            if too_late > 1e-9 * abs(late[node]) and not rules.soft_windows:
-                continue
-            windows = rules.early_penalty * too_early + rules.late_penalty * too_late
-            total = cost + distances[here][node] + instance.speed * windows
-            leaves = arrival + rules.wait * too_early + service[node]
-            if node:
-                yield from go_on(
-                    routes, [*route, node], left - {node}, leaves, load + demand[node], total
-                )
-            else:
-                yield from go_on(
-                    [*routes, route], [], left, leaves * (rules.clock == "fleet"), 0, total
-                )
-
-    return go_on([], [], customers, 0.0, 0, 0.0)

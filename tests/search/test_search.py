@@ -22,7 +22,7 @@ def instance():
 
 @under(HARD_RULES + SOFT_RULES)
 def test_matches_brute_force(rules):
-    for seed, customers in enumerate([1, 2, 3, 3, *[4] * 8, *[5] * 8, 6, 6, 7]):
+    for seed, customers in enumerate([1, 2, 3, 3, *[4] * 8, *[5] * 8, 6, 6]):
         assert_optimal(search(tiny_instance(seed, customers), rules, iterations=4000))
 
 

@@ -7,49 +7,78 @@ from numbers import Integral
 
 import numpy as np
 
-from tcvrp_env.errors import InputError
-from tcvrp_env.problem.instance import DEPOT, Instance, listed_instances
-from tcvrp_env.problem.plan import Plan, Stop
-from tcvrp_env.problem.rules import TOLERANCE, UNSERVED_SURCHARGE, Rules
+from tcvrp_env.errors import InputError, check_count
+from tcvrp_env.problem.driving import Driver, Trip, drive_alone
+from tcvrp_env.problem.instance import Instance, listed_instances
+from tcvrp_env.problem.plan import Costs, Plan
+from tcvrp_env.problem.rules import UNSERVED_SURCHARGE, Rules
 
 
 def evaluate(
-    instance: Instance, routes: Iterable[Iterable[int]], rules: str | Rules = "vrptw"
+    instance: Instance,
+    routes: Iterable[Iterable[int]],
+    rules: str | Rules = "vrptw",
+    vehicles: Iterable[int] | None = None,
 ) -> Plan:
-    """Drive `routes` (customers by row number, without the depot) and price them under `rules`."""
-    [instance], rules = listed_instances([instance]), Rules.of(rules)
-    driven = _checked_routes(instance, routes)
-    distance, schedule = _drive(instance, driven, rules.wait, rules.clock)
-    earliness, lateness = _window_costs(instance, rules, schedule)
-    visits = Counter(customer for route in driven for customer in route)
-    unserved = [c for c in range(1, instance.num_customers + 1) if c not in visits]
-    violations = _violations(instance, rules, schedule, visits)
+    """Drive `routes` (customers by row number, without depots) and price them under `rules`.
 
-    deliverable = min(instance.vehicles * instance.capacity, float(instance.demand.sum()))
+    `vehicles` has each route's vehicle, by its number in the fleet. By default route k has
+    vehicle k, so an empty route keeps a vehicle home.
+    """
+    [instance] = listed_instances([instance])
+    rules = Rules.of(rules).on(instance)
+    driven, numbers = _assigned(instance, _checked_routes(instance, routes), vehicles)
+    kinds = [instance.fleet[instance.kind_of(number)] for number in numbers]
+    trips = list(Driver(instance, rules).drive(driven, kinds, chained=rules.clock == "fleet"))
+    visits = Counter(customer for route in driven for customer in route)
+    unserved = [customer for customer in instance.customers if customer not in visits]
+    missing = np.array(unserved, int)[rules.required(instance)[unserved]].tolist()
+    violations = _violations(instance, trips, numbers, visits)
+
+    room = sum(kind.count * kind.capacity for kind in instance.fleet)
+    deliverable = min(room, float(instance.demand.sum()))
     undelivered = max(0.0, deliverable - float(instance.demand[list(visits)].sum()))
     balanced = bool(driven and rules.balance_penalty)
     spread = float(np.std([len(route) for route in driven])) if balanced else 0.0
-    parts = {
-        "distance": distance,
-        "earliness": earliness,
-        "lateness": lateness,
-        "balance": rules.balance_penalty * instance.scale * spread,
-        "unused_capacity": (
-            rules.capacity_penalty * instance.scale * undelivered / instance.capacity
-        ),
-        "unserved_price": _unserved_price(instance, rules, unserved) if rules.serve_all else 0.0,
-    }
-    return Plan(
-        routes=driven,
-        cost=math.inf if violations else sum(parts.values()),
-        feasible=not violations and not (rules.serve_all and unserved),
-        unserved=unserved,
-        violations=violations,
-        instance=instance,
-        rules=rules,
-        schedule=schedule,
-        **parts,
+    prizes = instance.prize[unserved]
+    costs = Costs(
+        **_driving_costs(instance, rules, trips),
+        balance=rules.balance_penalty * instance.scale * spread,
+        unused_capacity=rules.capacity_penalty * instance.scale * undelivered / instance.capacity,
+        unserved_price=float(unserved_prices(instance, rules, missing).sum()),
+        lost_prizes=float(prizes[np.isfinite(prizes)].sum()),
     )
+    cost = math.inf if violations else sum(costs)
+    return Plan(driven, numbers, cost, unserved, missing, violations, costs, instance, rules, trips)
+
+
+def unserved_prices(instance: Instance, rules: Rules, customers: list[int]) -> np.ndarray:
+    """What a trip for each alone would cost in the dearest kind of vehicle, plus the surcharge."""
+    dearest = np.zeros(len(customers))
+    for kind in instance.fleet if customers else ():
+        trips = drive_alone(instance, rules, kind, customers, capped=True)
+        costs = [sum(_driving_costs(instance, rules, [trip]).values()) for trip in trips]
+        dearest = np.maximum(dearest, costs)
+    return dearest + UNSERVED_SURCHARGE * instance.scale
+
+
+def _driving_costs(instance: Instance, rules: Rules, trips: list[Trip]) -> dict[str, float]:
+    distance = surcharge = fixed = duration = earliness = lateness = 0.0
+    for trip in trips:
+        distance += trip.distance
+        if trip.distance < math.inf:
+            surcharge += (trip.vehicle.distance_cost - 1) * trip.distance
+        fixed += trip.vehicle.fixed_cost
+        duration += trip.vehicle.duration_cost * trip.duration
+        earliness, lateness = earliness + trip.earliness, lateness + trip.lateness
+    return {
+        "distance": distance,
+        "earliness": instance.speed * rules.early_penalty * earliness,
+        "lateness": instance.speed * rules.late_penalty * lateness,
+        "fixed_cost": fixed,
+        "distance_surcharge": surcharge,
+        "duration_cost": duration,
+    }
 
 
 def _checked_routes(instance: Instance, routes: Iterable[Iterable[int]]) -> list[list[int]]:
@@ -57,83 +86,50 @@ def _checked_routes(instance: Instance, routes: Iterable[Iterable[int]]) -> list
         listed = [list(route) for route in routes]
     except TypeError:
         raise InputError("routes must be lists of customers, such as [[3, 1], [2]]") from None
+    first, last = instance.depots, instance.num_nodes - 1
     for number, route in enumerate(listed, 1):
         for node in route:
-            if not isinstance(node, int | Integral) or not 1 <= node <= instance.num_customers:
-                customers = f"customers are 1 to {instance.num_customers}; leave the depot out"
+            if not isinstance(node, int | Integral) or not first <= node <= last:
+                customers = f"customers are {first} to {last}; leave the depot out"
                 raise InputError(f"route {number} has {node!r}, but {customers}")
-    return [[int(node) for node in route] for route in listed if route]
+    return [[int(node) for node in route] for route in listed]
 
 
-def _drive(
-    instance: Instance, routes: list[list[int]], wait: bool, clock: str
-) -> tuple[float, list[list[Stop]]]:
-    """The distance driven and each route's stops."""
-    tour = np.array([DEPOT, *(node for route in routes for node in (*route, DEPOT))])
-    distances, durations = instance.legs(tour[:-1], tour[1:])
-    nodes = tour[1:]
-    # Counting from the depot's opening keeps a far-off origin from costing precision.
-    opening = float(instance.early[DEPOT])
-    windows = (instance.early[nodes] - opening, instance.late[nodes] - opening)
-    columns = (nodes, durations, *windows, instance.service[nodes], instance.demand[nodes])
-
-    schedule: list[list[Stop]] = []
-    stops: list[Stop] = []
-    time = delivered = 0.0
-    for node, duration, early, late, service, demand in zip(
-        *(column.tolist() for column in columns), strict=True
-    ):
-        if not stops:
-            time, delivered = (time if clock == "fleet" else 0.0), 0.0
-            stops.append(Stop(DEPOT, opening + time, opening + time, opening + time, 0.0, 0.0, 0.0))
-        arrival = time + duration
-        start = max(arrival, early) if wait else arrival
-        time, delivered = start + service, delivered + demand
-        times = (opening + arrival, opening + start, opening + time)
-        lateness = arrival - late if _exceeds(arrival, late) else 0.0
-        stops.append(Stop(node, *times, delivered, max(0.0, early - arrival), lateness))
-        if node == DEPOT:
-            schedule.append(stops)
-            stops = []
-    return float(distances.sum()), schedule
-
-
-def _exceeds(value: float, limit: float) -> bool:
-    return value > limit + TOLERANCE * abs(limit)
-
-
-def _window_costs(
-    instance: Instance, rules: Rules, schedule: list[list[Stop]]
-) -> tuple[float, float]:
-    earliness = sum(stop.earliness for stops in schedule for stop in stops)
-    lateness = sum(stop.lateness for stops in schedule for stop in stops)
-    speed = instance.speed
-    return speed * rules.early_penalty * earliness, speed * rules.late_penalty * lateness
-
-
-def _unserved_price(instance: Instance, rules: Rules, unserved: list[int]) -> float:
-    if not unserved:
-        return 0.0
-    distance, trips = _drive(instance, [[c] for c in unserved], rules.wait, "vehicle")
-    surcharge = UNSERVED_SURCHARGE * instance.scale * len(unserved)
-    return distance + sum(_window_costs(instance, rules, trips)) + surcharge
+def _assigned(
+    instance: Instance, routes: list[list[int]], vehicles: Iterable[int] | None
+) -> tuple[list[list[int]], list[int]]:
+    """The routes that are not empty, and their vehicles."""
+    if vehicles is None:
+        if len(instance.fleet) == 1:  # like vehicles: it makes no difference which stay home
+            routes = [route for route in routes if route]
+        numbers = list(range(len(routes)))
+    elif not isinstance(vehicles, Iterable):
+        raise InputError(f"vehicles must list a number for each route, not {vehicles!r}")
+    else:
+        last = instance.vehicles - 1
+        numbers = [check_count("a vehicle's number", each, least=0, most=last) for each in vehicles]
+        if len(numbers) != len(routes):
+            raise InputError(f"there are {len(numbers)} vehicles for {len(routes)} routes")
+    used = [index for index, route in enumerate(routes) if route]
+    return [routes[index] for index in used], [numbers[index] for index in used]
 
 
 def _violations(
-    instance: Instance, rules: Rules, schedule: list[list[Stop]], visits: Counter[int]
+    instance: Instance, trips: list[Trip], vehicles: list[int], visits: Counter[int]
 ) -> list[str]:
     found = [
         f"customer {instance.ids[customer]} is visited {times} times"
         for customer, times in visits.items()
         if times > 1
     ]
-    if len(schedule) > instance.vehicles:
-        found.append(f"{len(schedule)} routes exceed the fleet of {instance.vehicles} vehicles")
-    for number, stops in enumerate(schedule, 1):
-        if _exceeds(load := stops[-1].delivered, instance.capacity):
-            found.append(f"route {number} carries {load:g}, over capacity {instance.capacity:g}")
-        for stop in stops:
-            if stop.lateness and not rules.soft_windows:
-                place = "the depot" if stop.node == DEPOT else f"customer {instance.ids[stop.node]}"
-                found.append(f"route {number} reaches {place} late by {stop.lateness:g}")
-    return found
+    if (routes := max(vehicles, default=0) + 1) > instance.vehicles:
+        found.append(f"{routes} routes exceed the fleet of {instance.vehicles} vehicles")
+    drives = Counter(vehicles)
+    found += [
+        f"vehicle {each} drives {count} routes" for each, count in drives.items() if count > 1
+    ]
+    return found + [
+        f"route {number} {violation}"
+        for number, trip in enumerate(trips, 1)
+        for violation in trip.violations
+    ]

@@ -1,42 +1,73 @@
 """The data of one routing problem."""
 
-from collections import Counter
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tcvrp_env.errors import InputError, check_choice, check_count, check_number
-from tcvrp_env.problem import geometry
+from tcvrp_env.problem import columns, geometry, matrices
+from tcvrp_env.problem.columns import COLUMNS, MAX_MATRIX_CUSTOMERS, refuse
+from tcvrp_env.problem.fleet import MAX_VEHICLES, Vehicle, checked_fleet
 from tcvrp_env.problem.geometry import Array
 
-DEPOT = 0
+__all__ = ["DEPOT", "FEATURES", "MAX_CUSTOMERS", "MAX_MATRIX_CUSTOMERS", "MAX_VEHICLES", "Instance"]
+
+DEPOT = 0  # the first depot's row, and the action that ends a route
 MAX_CUSTOMERS = 20_000
-MAX_MATRIX_CUSTOMERS = 5_000
-MAX_VEHICLES = 10**9
+
+# What an instance may have beyond one depot, like vehicles, demands and windows.
+FEATURES = (
+    *("pickups", "shipments", "prizes", "release", "loading", "depots", "mixed_fleet"),
+    *("open_routes", "shifts", "max_distance", "max_duration", "vehicle_costs"),
+)
+_MATRICES = ("distances", "durations")
+_VEHICLE_FIELDS = ("max_distance", "max_duration", "fixed_cost", "distance_cost", "duration_cost")
+_ONE_KIND = ("capacity", "vehicles", "start", "end", "open_routes", *_VEHICLE_FIELDS)
 
 
 class Instance:
-    """A depot (row 0), customers (rows 1..n) and a fleet of like vehicles. It cannot be changed.
+    """Depots (the first rows), customers (the other rows) and a fleet. It cannot be changed.
 
     Args:
-        coords: (n + 1, 2) x and y, or latitude and longitude if `geographic`. May be left out
+        coords: (nodes, 2) x and y, or latitude and longitude if `geographic`. May be left out
             when there is a matrix.
-        demand, early, late, service: (n + 1,), or one number for all customers. A vehicle must
-            arrive by `late`, inclusive; infinity is no limit. The depot's window is the day.
-        capacity: of one vehicle, in the unit of `demand`.
-        vehicles: the fleet's size; by default one for each customer, which is no limit.
+        demand: loaded at the route's start. Like the next three entries it is (nodes,), or one
+            number for all customers.
+        early, late, service: a vehicle must arrive by `late`, inclusive; infinity is no limit. A
+            depot's window is its hours, and its service the loading before each route.
+        pickup: collected, and carried to the route's end.
+        prize, release: what leaving a customer out costs, where infinity leaves that to the
+            rules; and when its goods are at the depot.
+        shipments: rows of (from, to, amount). One vehicle visits both, in that order, or neither.
+        pickups_last: the rule of that name holds here, under any rules.
+        depots: so many of the first nodes are depots.
+        fleet: a list of `Vehicle`. For one kind, give its fields instead: `capacity`, `vehicles`
+            (its count; by default one for each customer), `open_routes`, and the others by name.
         speed: length per unit of time; 1 by default, or the mean speed if both matrices are given.
-        distances, durations: (n + 1, n + 1), from row to column. One alone gives the other
-            through `speed`. The diagonal is ignored.
+        distances, durations: (nodes, nodes), from row to column. One alone gives the other
+            through `speed`. The diagonal is ignored, and infinity means no road.
         scale: the length that penalties and observations are relative to.
         rounding: of every leg: "exact", "dimacs" (truncated to 0.1) or "nearest" (whole numbers).
         geographic: legs are great-circle kilometres.
         clock_times: times are minutes after midnight, and are shown as clock times.
         ids: the nodes' labels; by default their row numbers.
+
+    Attributes:
+        capacity, vehicles: the largest capacity, and the number of all vehicles.
     """
+
+    demand: Array
+    early: Array
+    late: Array
+    service: Array
+    pickup: Array
+    prize: Array
+    release: Array
 
     def __init__(
         self,
@@ -46,8 +77,23 @@ class Instance:
         late: ArrayLike = np.inf,
         service: ArrayLike = 0.0,
         *,
-        capacity: float,
+        pickup: ArrayLike = 0.0,
+        prize: ArrayLike = np.inf,
+        release: ArrayLike = -np.inf,
+        shipments: Iterable[Sequence[float]] = (),
+        pickups_last: bool = False,
+        depots: int = 1,
+        fleet: Iterable[Vehicle] | None = None,
+        capacity: float | None = None,
         vehicles: int | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        open_routes: bool | None = None,
+        max_distance: float | None = None,
+        max_duration: float | None = None,
+        fixed_cost: float | None = None,
+        distance_cost: float | None = None,
+        duration_cost: float | None = None,
         speed: float | None = None,
         distances: ArrayLike | None = None,
         durations: ArrayLike | None = None,
@@ -58,67 +104,146 @@ class Instance:
         ids: Sequence[object] | None = None,
         name: str = "",
     ) -> None:
+        given = {key: value for key, value in locals().items() if key != "self"}
         check_choice("rounding", rounding, geometry.ROUNDINGS)
-        self.name, self.rounding = name, rounding
+        self.name, self.rounding, self.pickups_last = name, rounding, bool(pickups_last)
         self.geographic, self.clock_times = geographic, clock_times
-        self.coords = None if coords is None else _numbers("coords", coords)
-        self.distances = _matrix("distances", distances, rounding)
-        self.durations = _matrix("durations", durations, rounding)
-        self.num_customers = self._count_customers()
-        self.ids = _labels(ids, self.num_customers + 1)
-        self.demand = self._column("demand", demand, at_depot=0.0)
-        self.early = self._column("early", early, at_depot=0.0)
-        self.late = self._column("late", late, at_depot=np.inf)
-        self.service = self._column("service", service, at_depot=0.0)
+        self.coords = None if coords is None else columns.numbers("coords", coords)
+        self.distances, self.durations = (
+            None if given[key] is None else columns.matrix(key, given[key], rounding)
+            for key in _MATRICES
+        )
+        self.num_nodes = self._count_nodes()
+        self.depots = check_count("depots", depots, most=MAX_CUSTOMERS)
+        self.num_customers = check_count(
+            "the number of customers", self.num_nodes - self.depots, most=MAX_CUSTOMERS
+        )
+        self.ids = columns.labels(ids, self.num_nodes)
+        for key in COLUMNS:
+            setattr(self, key, columns.column(key, given[key], self.ids, self.depots))
+        self.shipments = columns.shipments(shipments, self.ids, self.depots)
         self._check_values()
-        self.capacity = check_number("capacity", capacity, positive=True)
-        fleet = self.num_customers if vehicles is None else vehicles
-        self.vehicles = check_count("vehicles", fleet, most=MAX_VEHICLES)
+
+        self.fleet = checked_fleet(self._given_fleet(given), self.depots)
+        self.capacity = max(kind.capacity for kind in self.fleet)
+        self.vehicles = sum(kind.count for kind in self.fleet)
         self.speed = check_number(
             "speed", self._default_speed() if speed is None else speed, positive=True
         )
-        self._given_scale = None if scale is None else check_number("scale", scale, positive=True)
-        self._sealed = True
+        if scale is not None:
+            check_number("scale", scale, positive=True)
+        # Our own copies, since the caller may change theirs. Defaults stay unresolved.
+        copied = ("coords", *_MATRICES, *COLUMNS, "shipments", "fleet", "ids")
+        self._given = given | {
+            key: getattr(self, key)
+            for key in copied
+            if given[key] is not None and not np.isscalar(given[key])
+        }
 
     def __setattr__(self, name: str, value: object) -> None:
-        if "_sealed" in vars(self):
+        if "_given" in vars(self):
             raise AttributeError(f"an Instance cannot be changed: use replace({name}=...)")
         super().__setattr__(name, value)
 
     def __repr__(self) -> str:
-        fleet = f"{self.vehicles} vehicles of capacity {self.capacity:g}"
+        most = "up to " if len(self.fleet) > 1 else ""
+        fleet = f"{self.vehicles} vehicles of capacity {most}{self.capacity:g}"
         return f"<Instance {self.name!r}: {self.num_customers} customers, {fleet}>"
 
     def replace(self, **changes: Any) -> "Instance":
-        """A copy with some of the constructor's arguments changed."""
-        kept = {name: getattr(self, name) for name in _ARGUMENTS}
-        kept["scale"] = self._given_scale
+        """The instance that the constructor makes with some of its arguments changed."""
+        kept = self._given
+        if changes.get("fleet") is not None:
+            kept = kept | dict.fromkeys(_ONE_KIND)
         unrounds = self.rounding not in ("exact", changes.get("rounding", self.rounding))
         if unrounds and any(kept[name] is not None and name not in changes for name in _MATRICES):
             raise InputError(f"the matrix is already rounded ({self.rounding}): give it again")
         return Instance(**(kept | changes))
 
     def subset(self, customers: ArrayLike) -> "Instance":
-        """The depot and these customers, renumbered in the order given, at the same scale."""
-        rows = np.append(DEPOT, customers).astype(int)
-        changes: dict[str, Any] = {"ids": [self.ids[row] for row in rows], "scale": self.scale}
-        for name in ("coords", "demand", "early", "late", "service", "distances", "durations"):
-            if (values := getattr(self, name)) is not None:
+        """The depots and these customers, renumbered in that order, with all else as it is."""
+        rows = np.append(np.arange(self.depots), customers).astype(int)
+        changes: dict[str, Any] = {"ids": [self.ids[row] for row in rows]}
+        changes |= {"scale": self.scale, "speed": self.speed}
+        if self._given["fleet"] is None:
+            changes["vehicles"] = self.vehicles
+        for name in ("coords", *COLUMNS, *_MATRICES):
+            if isinstance(values := self._given[name], np.ndarray):
                 changes[name] = values[np.ix_(rows, rows) if name in _MATRICES else rows]
+        if self.shipments:
+            new_row = {row: index for index, row in enumerate(rows.tolist())}
+            if split := [row for row in new_row if self.partner[row] not in new_row]:
+                raise InputError(f"node {self.ids[split[0]]} needs the other end of its shipment")
+            changes["shipments"] = [
+                (new_row[origin], new_row[target], amount)
+                for origin, target, amount in self.shipments
+                if origin in new_row
+            ]
         return self.replace(**changes)
+
+    @property
+    def customers(self) -> range:
+        return range(self.depots, self.num_nodes)
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """Those of FEATURES that it uses."""
+        has = {
+            "pickups": self.pickup.any(),
+            "shipments": self.shipments,
+            "prizes": np.isfinite(self.prize[self.depots :]).any(),
+            "release": (self.release[self.depots :] > self.opening).any(),
+            "loading": self.service[: self.depots].any(),
+            "depots": self.depots > 1,
+            "mixed_fleet": len(self.fleet) > 1,
+        }
+        own = (name for name, is_used in has.items() if is_used)
+        return frozenset(own).union(*(kind.features for kind in self.fleet))
+
+    @cached_property
+    def partner(self) -> Array:
+        """(nodes,) the other end of a node's shipment, or 0."""
+        partner = np.zeros(self.num_nodes, int)
+        for origin, target, _ in self.shipments:
+            partner[origin], partner[target] = target, origin
+        return partner
+
+    @cached_property
+    def first_vehicles(self) -> list[int]:
+        """The number of each kind's first vehicle."""
+        return [0, *accumulate(kind.count for kind in self.fleet[:-1])]
+
+    def kind_of(self, vehicle: int) -> int:
+        """A vehicle's index in `fleet`."""
+        return bisect_right(self.first_vehicles, vehicle) - 1
+
+    def shift(self, kind: Vehicle) -> tuple[float, float]:
+        """When it may begin to load, and when its route must end."""
+        closing = np.inf if kind.end is None else self.late[kind.end]
+        return max(kind.early, float(self.early[kind.start])), min(kind.late, float(closing))
+
+    @cached_property
+    def opening(self) -> float:
+        """Of the first depot to open. Observations and kernels count time from here."""
+        return float(self.early[: self.depots].min())
 
     @property
     def has_matrix(self) -> bool:
         return self.distances is not None or self.durations is not None
 
     def legs(self, origins: ArrayLike, targets: ArrayLike) -> tuple[Array, Array]:
-        """Distances and travel times between nodes. The two index arrays broadcast."""
+        """Distances and travel times between nodes, both infinite where there is no road.
+
+        The two index arrays broadcast.
+        """
         origins, targets = np.asarray(origins), np.asarray(targets)
         if self.durations is not None:
             duration = self.durations[origins, targets]
             if self.distances is None:
                 return duration * self.speed, duration
-            return self.distances[origins, targets], duration
+            distance = self.distances[origins, targets]
+            no_road = np.isinf(distance + duration)
+            return np.where(no_road, np.inf, distance), np.where(no_road, np.inf, duration)
         if self.distances is not None:
             distance = self.distances[origins, targets]
         else:
@@ -131,30 +256,65 @@ class Instance:
         return distance, distance / self.speed
 
     def matrices(self) -> tuple[Array, Array]:
-        """Distances and travel times of all pairs, (n + 1, n + 1) each, made anew."""
-        nodes = np.arange(self.num_customers + 1)
+        """Distances and travel times of all pairs, (nodes, nodes) each, made anew."""
+        nodes = np.arange(self.num_nodes)
         return self.legs(nodes[:, None], nodes)
 
     @cached_property
     def positions(self) -> Array:
-        """(n + 1, 2) places on a flat map, in the unit of distance, for policies and pictures."""
-        if self.coords is None:
-            return geometry.embed(self.matrices()[0])
-        flat = geometry.project(self.coords) if self.geographic else self.coords
-        return geometry.stretch_to_fit(flat, self.matrices()[0]) if self.has_matrix else flat
+        """(nodes, 2) places on a flat map, in the unit of distance, for policies and pictures."""
+        flat = self.coords
+        if flat is not None and self.geographic:
+            flat = geometry.project(flat)
+        if flat is not None and not self.has_matrix:
+            return flat
+        roads = matrices.with_detours(self.matrices()[0], self.extent[0])
+        return geometry.embed(roads) if flat is None else geometry.stretch_to_fit(flat, roads)
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The length and time of a long leg: a matrix's longest typical one, or the map's side."""
+        if not self.has_matrix:
+            side = float(np.ptp(self.positions, axis=0).max())
+            return side, side / self.speed
+        longest = self._longest_given_legs
+        length = longest.get("distances", longest.get("durations", 0) * self.speed)
+        return length, longest.get("durations", length / self.speed)
+
+    @property
+    def leg_caps(self) -> tuple[float, float]:
+        """The length and time that a leg with no road has in observations and prices."""
+        length, time = map(matrices.leg_cap, self.extent) if self.has_matrix else (np.inf, np.inf)
+        return length, time
 
     @cached_property
     def scale(self) -> float:
-        """As given; else the longest leg of a matrix, 1 in the unit square, or the map's side."""
-        if self._given_scale is not None:
-            return self._given_scale
-        if self.has_matrix:
-            return float(self.matrices()[0].max()) or 1.0
-        if not self.geographic and self.positions.min() >= 0 and self.positions.max() <= 1:
+        """As given; else 1 for coordinates in the unit square, or the length of `extent`."""
+        if self._given["scale"] is not None:
+            return float(self._given["scale"])
+        is_flat = not (self.has_matrix or self.geographic)
+        if is_flat and self.positions.min() >= 0 and self.positions.max() <= 1:
             return 1.0
-        return float(np.ptp(self.positions, axis=0).max()) or 1.0
+        return self.extent[0] or 1.0
 
-    def _count_customers(self) -> int:
+    @cached_property
+    def _longest_given_legs(self) -> dict[str, float]:
+        given = {name: getattr(self, name) for name in _MATRICES}
+        return {
+            name: matrices.longest_typical_leg(values)
+            for name, values in given.items()
+            if values is not None
+        }
+
+    def _default_speed(self) -> float:
+        if self.distances is None or self.durations is None:
+            return 1.0
+        length, time = self._longest_given_legs.values()
+        is_typical = (self.distances <= length) & (self.durations <= time)
+        driven, taken = self.distances.sum(where=is_typical), self.durations.sum(where=is_typical)
+        return float(driven / taken) if driven and taken else 1.0
+
+    def _count_nodes(self) -> int:
         if self.coords is not None and (self.coords.ndim != 2 or self.coords.shape[1] != 2):
             raise InputError(f"coords must have shape (nodes, 2), not {self.coords.shape}")
         given = {name: getattr(self, name) for name in ("coords", *_MATRICES)}
@@ -163,43 +323,36 @@ class Instance:
             raise InputError("an instance needs coords, distances or durations")
         if len(set(sizes.values())) > 1:
             raise InputError(f"the numbers of nodes differ: {sizes}")
-        return check_count("the number of customers", max(sizes.values()) - 1, most=MAX_CUSTOMERS)
-
-    def _column(self, name: str, given: ArrayLike, at_depot: float) -> Array:
-        values = _numbers(name, given)
-        if values.ndim == 0:
-            values = _numbers(name, np.append(at_depot, np.full(self.num_customers, values)))
-        if values.shape != (self.num_customers + 1,):
-            nodes = f"{self.num_customers + 1} nodes, the depot first"
-            raise InputError(f"{name} has shape {values.shape}, but there are {nodes}")
-        return values
+        return max(sizes.values())
 
     def _check_values(self) -> None:
-        def refuse(name: str, wrong: Array, requirement: str) -> None:
-            if wrong.any():
-                index = tuple(np.argwhere(wrong)[0])
-                place = " to ".join(self.ids[i] for i in index[: 2 if name in _MATRICES else 1])
-                value = getattr(self, name)[index]
-                raise InputError(f"{name} of node {place} is {value:g}: {requirement}")
-
-        for name in ("coords", "demand", "early", "service", *_MATRICES):
-            if (values := getattr(self, name)) is not None:
-                refuse(name, ~np.isfinite(values), "it must be a finite number")
-                if name not in ("coords", "early"):
-                    refuse(name, values < 0, "it must not be negative")
-        refuse("late", np.isnan(self.late), "use infinity for no deadline")
+        if (coords := self.coords) is not None:
+            refuse("coords", coords, ~np.isfinite(coords), "it must be a finite number", self.ids)
+            if self.geographic:
+                limits = "latitude lies within ±90 and longitude within ±180"
+                refuse("coords", coords, np.abs(coords) > (90, 180), limits, self.ids)
+        for name in _MATRICES:
+            if (legs := getattr(self, name)) is not None:
+                refuse(name, legs, np.isnan(legs), "use infinity for no road", self.ids)
+                refuse(name, legs, legs < 0, "it must not be negative", self.ids)
         if (backwards := self.late < self.early).any():
-            refuse("late", backwards, f"it is before its early, {self.early[backwards][0]:g}")
-        refuse("demand", self.demand[:1] != 0, "the depot, in row 0, must have none")
-        refuse("service", self.service[:1] != 0, "the depot, in row 0, must have none")
-        if self.geographic and self.coords is not None:
-            limits = "latitude lies within ±90 and longitude within ±180"
-            refuse("coords", np.abs(self.coords) > (90, 180), limits)
+            reason = f"it is before its early, {self.early[backwards][0]:g}"
+            refuse("late", self.late, backwards, reason, self.ids)
 
-    def _default_speed(self) -> float:
-        if self.distances is None or self.durations is None or not self.durations.any():
-            return 1.0
-        return float(self.distances.sum() / self.durations.sum()) or 1.0
+    def _given_fleet(self, given: dict[str, Any]) -> Iterable[Vehicle]:
+        short = {name: given[name] for name in _ONE_KIND if given[name] is not None}
+        if (fleet := given["fleet"]) is not None:
+            if short:
+                raise InputError(f"with a fleet, give {next(iter(short))} to each Vehicle instead")
+            return fleet  # type: ignore[no-any-return]
+        if "capacity" not in short:
+            raise InputError("an instance needs a capacity, or a fleet")
+        count = check_count(
+            "vehicles", short.pop("vehicles", self.num_customers), most=MAX_VEHICLES
+        )
+        if short.pop("open_routes", False) and short.setdefault("end", None) is not None:
+            raise InputError(f"open routes have no end, but end={short['end']} is given")
+        return [Vehicle(count=count, **short)]
 
 
 def listed_instances(instances: Iterable[Instance]) -> list[Instance]:
@@ -211,43 +364,3 @@ def listed_instances(instances: Iterable[Instance]) -> list[Instance]:
         if not isinstance(instance, Instance):
             raise InputError(f"expected an Instance, not a {type(instance).__name__}")
     return listed
-
-
-_MATRICES = ("distances", "durations")
-_ARGUMENTS = (
-    "coords", "demand", "early", "late", "service", "capacity", "vehicles", "speed",
-    *_MATRICES, "rounding", "geographic", "clock_times", "ids", "name",
-)  # fmt: skip
-
-
-def _numbers(name: str, given: ArrayLike) -> Array:
-    """A read-only float64 copy."""
-    try:
-        values = np.array(given, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of numbers: {error}") from None
-    values.flags.writeable = False
-    return values
-
-
-def _matrix(name: str, given: ArrayLike | None, rounding: str) -> Array | None:
-    if given is None:
-        return None
-    values = _numbers(name, given)
-    if values.ndim != 2 or values.shape[0] != values.shape[1]:
-        raise InputError(f"{name} must be a square matrix, not of shape {values.shape}")
-    check_count(f"the number of customers in {name}", len(values) - 1, most=MAX_MATRIX_CUSTOMERS)
-    legs: Array = geometry.rounded(values, geometry.ROUNDINGS.index(rounding))
-    legs.flags.writeable = True
-    np.fill_diagonal(legs, 0.0)
-    legs.flags.writeable = False
-    return legs
-
-
-def _labels(ids: Sequence[object] | None, nodes: int) -> list[str]:
-    labels = [str(label) for label in (range(nodes) if ids is None else ids)]
-    if len(labels) != nodes:
-        raise InputError(f"there are {len(labels)} ids for {nodes} nodes")
-    if len(set(labels)) != nodes:
-        raise InputError(f"the id {Counter(labels).most_common(1)[0][0]!r} is used more than once")
-    return labels

@@ -4,50 +4,63 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tcvrp_env.problem.driving import Stop as Stop
+from tcvrp_env.problem.driving import Trip, drive_alone
+from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.instance import DEPOT, Instance
 from tcvrp_env.problem.rules import Rules
 
-COST_PARTS = ("distance", "earliness", "lateness", "balance", "unused_capacity", "unserved_price")
 
+class Costs(NamedTuple):
+    """The parts of a cost, which add up to it."""
 
-class Stop(NamedTuple):
-    """A vehicle at a node. Times are on the instance's clock."""
-
-    node: int
-    arrival: float
-    start: float  # of service
-    departure: float
-    delivered: float  # by this vehicle, this stop included
-    earliness: float  # time by which the arrival precedes the window
-    lateness: float  # time by which the arrival follows it
-
-    @property
-    def wait(self) -> float:
-        return self.start - self.arrival
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What `evaluate` finds. The parts, `distance` to `unserved_price`, are costs and add up."""
-
-    routes: list[list[int]]  # customers by row number, without the depot; none is empty
-    cost: float  # infinite if there is a violation
-    feasible: bool  # no violation, and nobody unserved who must be served
-    unserved: list[int]
-    violations: list[str]
     distance: float
     earliness: float
     lateness: float
     balance: float
     unused_capacity: float
     unserved_price: float
+    lost_prizes: float
+    fixed_cost: float
+    distance_surcharge: float  # what a `distance_cost` other than 1 adds to the distance
+    duration_cost: float
+
+
+COST_PARTS = Costs._fields
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `evaluate` finds. Each of COST_PARTS, such as `distance`, is an attribute too."""
+
+    routes: list[list[int]]  # customers by row number, without depots; none is empty
+    vehicles: list[int]  # for each route, its vehicle's number in the fleet
+    cost: float  # infinite if there is a violation
+    unserved: list[int]
+    missing: list[int]  # those of the unserved who must be served
+    violations: list[str]
+    costs: Costs
     instance: Instance = field(repr=False, compare=False)
     rules: Rules = field(repr=False)
-    schedule: list[list[Stop]] = field(repr=False)  # by route, the depot first and last
+    trips: list[Trip] = field(repr=False)  # each route as it is driven
+
+    def __getattr__(self, name: str) -> float:
+        if name not in COST_PARTS:
+            raise AttributeError(f"a Plan has no attribute {name!r}")
+        return float(getattr(self.costs, name))
+
+    @property
+    def feasible(self) -> bool:
+        return not (self.violations or self.missing)
 
     @property
     def parts(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in COST_PARTS}
+        return self.costs._asdict()
+
+    @property
+    def schedule(self) -> list[list[Stop]]:
+        """By route: its start, its customers and, unless it is open, its end."""
+        return [trip.stops for trip in self.trips]
 
     @property
     def served(self) -> int:
@@ -55,14 +68,38 @@ class Plan:
 
     @property
     def fill(self) -> float:
-        """The share of the capacity of the vehicles used that is delivered."""
-        delivered = sum(stops[-1].delivered for stops in self.schedule)
-        return delivered / (self.instance.capacity * max(len(self.routes), 1))
+        """The share of the capacity of the vehicles used that they hold when fullest."""
+        capacity = sum(trip.vehicle.capacity for trip in self.trips)
+        return sum(trip.load for trip in self.trips) / (capacity or 1)
 
     @property
     def rank(self) -> tuple[bool, int, float]:
-        """Lower is better: no violation, then the fewest missing who must be served, then cost."""
-        return bool(self.violations), len(self.unserved) * self.rules.serve_all, self.cost
+        """Lower is better: no violation, then the fewest missing, then cost."""
+        return bool(self.violations), len(self.missing), self.cost
+
+    @property
+    def actions(self) -> list[int]:
+        """The episode that drives these routes, kind by kind in the fleet's order, and then ends.
+
+        Its actions are legal unless the plan breaks a rule, needs a detour to get somewhere in
+        time, or keeps its last vehicle home while a trip would pay.
+        """
+        instance, actions = self.instance, []
+        kinds = [instance.kind_of(vehicle) for vehicle in self.vehicles]
+        for index, vehicle in enumerate(instance.fleet):
+            routes = [route for route, own in zip(self.routes, kinds, strict=True) if own == index]
+            actions += [node for route in routes for node in (*route, DEPOT)]
+            if index >= max(kinds, default=0) and not self.unserved:
+                break
+            is_last = index == len(instance.fleet) - 1
+            if len(routes) < vehicle.count and (not is_last or self._could_go_on(vehicle)):
+                actions.append(DEPOT)
+        return actions or [DEPOT]
+
+    def _could_go_on(self, vehicle: Vehicle) -> bool:
+        after = self.trips[-1] if self.trips else None
+        trips = drive_alone(self.instance, self.rules, vehicle, self.unserved, after=after)
+        return any(not trip.violations for trip in trips)
 
 
 def split_routes(actions: Iterable[int]) -> list[list[int]]:
@@ -74,3 +111,16 @@ def split_routes(actions: Iterable[int]) -> list[list[int]]:
         else:
             routes[-1].append(int(node))
     return [route for route in routes if route]
+
+
+def split_actions(instance: Instance, actions: Iterable[int]) -> tuple[list[list[int]], list[int]]:
+    """`split_routes`, and each route's vehicle: a 0 at the depot passes over a kind."""
+    actions, vehicles, vehicle, is_home = list(actions), [], 0, True
+    next_kinds = [*instance.first_vehicles[1:], instance.vehicles]
+    for node in actions:
+        if node != DEPOT and is_home:
+            vehicles.append(vehicle)
+        elif node == DEPOT:
+            vehicle = next_kinds[instance.kind_of(vehicle)] if is_home else vehicle + 1
+        is_home = node == DEPOT
+    return split_routes(actions), vehicles

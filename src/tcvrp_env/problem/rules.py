@@ -3,9 +3,13 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from tcvrp_env.errors import InputError, check_choice, check_number
+import numpy as np
 
-TOLERANCE = 1e-9  # relative, on capacity and on deadlines counted from the depot's opening
+from tcvrp_env.errors import InputError, check_choice, check_number
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.instance import Instance
+
+TOLERANCE = 1e-9
 UNSERVED_SURCHARGE = 10.0  # times the instance's scale, on top of a trip for that customer alone
 
 
@@ -14,13 +18,15 @@ class Rules:
     """The rules of a routing problem. The defaults are those of the preset "vrptw".
 
     Attributes:
-        serve_all: an unserved customer is charged the unserved price and makes a plan infeasible.
+        serve_all: an unserved customer without a prize is charged the unserved price, and makes a
+            plan infeasible.
         soft_windows: missing a window costs; it is not forbidden.
         wait: an early vehicle waits for the window to open. Under hard windows it always does.
-        clock: "vehicle" starts each vehicle at the depot's opening; "fleet" runs on through all.
+        clock: with "vehicle" each has its own; with "fleet" each leaves when the last is back.
         capacity_penalty: times scale, for each vehicle load that could have been delivered.
         early_penalty, late_penalty: times speed, for each unit of time outside a soft window.
         balance_penalty: times scale, for the standard deviation of customers per route.
+        pickups_last: on a route, no customer's `demand` is delivered after a `pickup`.
     """
 
     serve_all: bool = True
@@ -31,6 +37,7 @@ class Rules:
     early_penalty: float = 0.0
     late_penalty: float = 0.0
     balance_penalty: float = 0.0
+    pickups_last: bool = False
 
     def __post_init__(self) -> None:
         check_choice("clock", self.clock, ("vehicle", "fleet"))
@@ -52,6 +59,26 @@ class Rules:
         for name in changes:
             check_choice("rule", name, RULE_NAMES)
         return replace(rules, **changes) if changes else rules
+
+    def on(self, instance: Instance) -> "Rules":
+        """These rules with any that the instance brings. Refuses one that they cannot apply to."""
+        if self.clock == "fleet" and instance.features & {"depots", "mixed_fleet"}:
+            raise InputError(
+                "the fleet clock goes with one depot and one kind of vehicle: "
+                'give clock="vehicle", or other rules'
+            )
+        return replace(self, pickups_last=True) if instance.pickups_last else self
+
+    def required(self, instance: Instance) -> Array:
+        """(nodes,) true for the customers who must be served."""
+        is_customer = np.arange(instance.num_nodes) >= instance.depots
+        is_required: Array = is_customer & np.isinf(instance.prize) & self.serve_all
+        return is_required
+
+    @property
+    def departure_floats(self) -> bool:
+        """A vehicle leaves later than it could, if that spares it waiting on the way."""
+        return self.wait and self.clock == "vehicle" and not self.soft_windows
 
     @property
     def family(self) -> str:

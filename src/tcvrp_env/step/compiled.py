@@ -274,7 +274,17 @@ def _outcomes(states: Array, episodes: Array) -> Array:
         state = states[episode]
         windows = (state.earliness, state.lateness)
         penalties = (state.balance, state.unused_capacity, state.unserved_price)
-        values = (formulas.total_cost(state), state.distance, *windows, *penalties, state.served)
+        values = (
+            formulas.total_cost(state),
+            state.distance,
+            *windows,
+            *penalties,
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+            state.served,
+        )
         for row, value in enumerate(values):
             table[row, episode] = value
     return table

@@ -60,6 +60,10 @@ STATE = np.dtype(
         ("balance", np.float64),
         ("unused_capacity", np.float64),
         ("unserved_price", np.float64),
+        ("lost_prizes", np.float64),
+        ("fixed_cost", np.float64),
+        ("distance_surcharge", np.float64),
+        ("duration_cost", np.float64),
         ("stuck", np.bool_),  # no customer is legal
         ("done", np.bool_),
         ("invalid", np.bool_),
