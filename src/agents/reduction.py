@@ -8,6 +8,7 @@ import numpy as np
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.tolerances import load_limit
 
 Routes = list[list[int]]
 Start = Plan | Iterable[Iterable[int]] | None
@@ -20,12 +21,13 @@ def customers_to_consider(instance: Instance, rules: Rules) -> Array:
     """Row numbers, ascending, of the customers that the best plan is likely to choose from.
 
     A greedy plan shows what a route costs at worst, its unused capacity included. Whoever lies so
-    far away that the way there and back alone costs about as much is left out.
+    far away that the way there and back alone costs about as much is left out. That argument
+    holds for one depot, like vehicles and deliveries alone.
     """
-    everyone = np.arange(1, instance.num_customers + 1)
+    everyone = np.array(instance.customers)
     has_choice = instance.demand.sum() > 2 * instance.vehicles * instance.capacity
     costs_more = rules.serve_all or rules.soft_windows or rules.balance_penalty
-    if costs_more or not has_choice or len(everyone) <= _ALWAYS_KEPT:
+    if instance.features or costs_more or not has_choice or len(everyone) <= _ALWAYS_KEPT:
         return everyone
     routes, dearest = _greedy_plan(instance, rules)
     if np.isinf(dearest):
@@ -43,29 +45,32 @@ class Reduced:
     """What a planner works on: the customers to consider and those of its start, renumbered."""
 
     instance: Instance
-    start: Routes
+    start: Routes  # none is empty; `given.vehicles` drive them
     given: Plan  # the start on the whole instance; without one, the plan that serves nobody
     rows: Array  # (nodes,) each node's row in the whole instance
 
     @staticmethod
     def of(instance: Instance, rules: Rules, start: Start) -> "Reduced":
-        start = start.routes if isinstance(start, Plan) else start
-        given = evaluate(instance, [] if start is None else start, rules)
+        if isinstance(start, Plan):
+            given = evaluate(instance, start.routes, rules, start.vehicles)
+        else:
+            given = evaluate(instance, [] if start is None else start, rules)
         if given.violations:
             raise InputError(f"the start breaks the rules: {given.violations[0]}")
         served = [customer for route in given.routes for customer in route]
-        rows = np.union1d(customers_to_consider(instance, given.rules), [DEPOT, *served])
+        kept = [*range(instance.depots), *served]
+        rows = np.union1d(customers_to_consider(instance, given.rules), kept)
         if len(rows) == 1:  # an instance needs a customer, even one that fits no vehicle
             rows = np.arange(2)
-        if len(rows) <= instance.num_customers:
-            instance = instance.subset(rows[1:])
+        if len(rows) < instance.num_nodes:
+            instance = instance.subset(rows[instance.depots :])
         routes = [np.searchsorted(rows, route).tolist() for route in given.routes]
         return Reduced(instance, routes, given, rows)
 
-    def plan(self, routes: Routes) -> Plan:
+    def plan(self, routes: Routes, vehicles: Iterable[int] | None = None) -> Plan:
         """Routes of the reduced instance, judged on the whole one."""
         whole = [self.rows[route].tolist() for route in routes]
-        return evaluate(self.given.instance, whole, self.given.rules)
+        return evaluate(self.given.instance, whole, self.given.rules, vehicles)
 
 
 def _greedy_plan(instance: Instance, rules: Rules) -> tuple[Routes, float]:
@@ -84,8 +89,9 @@ def _greedy_plan(instance: Instance, rules: Rules) -> tuple[Routes, float]:
 def _greedy_routes(instance: Instance, usable: Array, price: float) -> tuple[Routes, list[float]]:
     """Each route goes on to whoever adds the least way for a unit of demand, while that pays."""
     nodes = np.flatnonzero(usable)
+    nodes = nodes[np.isfinite(instance.legs(nodes, DEPOT)[0])]
     nodes = nodes[np.argsort(instance.legs(DEPOT, nodes)[0], kind="stable")]
-    routes, costs = [], []
+    routes, costs, slack = [], [], load_limit(instance.capacity) - instance.capacity
     for _ in range(instance.vehicles):
         four_loads = np.searchsorted(instance.demand[nodes].cumsum(), 4 * instance.capacity)
         near = nodes[: max(four_loads, _CHOICE)]
@@ -93,7 +99,7 @@ def _greedy_routes(instance: Instance, usable: Array, price: float) -> tuple[Rou
         here, way_home, room, route = DEPOT, 0.0, instance.capacity, list[int]()
         cost = least = price * room
         waiting, stops = np.ones(len(near), np.bool_), 0
-        while (waiting := waiting & (demand <= room * (1 + 1e-9))).any():
+        while (waiting := waiting & (demand <= room + slack)).any():
             detour = np.where(waiting, instance.legs(here, near)[0] + home - way_home, np.inf)
             if np.isinf(detour[best := (detour / demand).argmin()]):
                 break

@@ -11,6 +11,7 @@ from tcvrp_env import Instance, Rules
 from tcvrp_env.problem.batch import Batch
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.tolerances import load_limit
 from tcvrp_env.step.observation import NO_DEADLINE, PAIR_KEYS, PROBLEM, VEHICLE, Observation
 
 _MARGIN = 1.5  # times the fleet's capacity; about what there is to choose from in training
@@ -27,10 +28,11 @@ def may_hide_customers(policy: nn.Module, num_customers: int) -> bool:
 
 def shown_customers(instance: Instance, rules: Rules, policy: nn.Module) -> Array:
     """Their row numbers, ascending; never none."""
-    nodes = np.arange(instance.num_customers + 1)
-    if not may_hide_customers(policy, len(nodes) - 1) or rules.serve_all or rules.soft_windows:
-        return nodes[1:]
-    distance, travel_time = np.add(instance.legs(DEPOT, nodes), instance.legs(nodes, DEPOT)) / 2
+    nodes, has_choice = np.arange(instance.num_nodes), not (rules.serve_all or rules.soft_windows)
+    if instance.features or not has_choice or not may_hide_customers(policy, len(nodes) - 1):
+        return nodes[instance.depots :]
+    both_ways = np.array([instance.legs(DEPOT, nodes), instance.legs(nodes, DEPOT)])
+    distance, travel_time = np.minimum(both_ways, np.array(instance.leg_caps)[:, None]).mean(axis=0)
     shown = _promising_customers(
         distance=distance,
         travel_time=travel_time,
@@ -85,6 +87,8 @@ def focus_batch(batch: Batch, rules: Rules, policy: nn.Module, multiple: int = 1
     if rules.serve_all or not may_hide_customers(policy, batch.num_customers):
         return batch
     instances = batch.instances()
+    if any(instance.features for instance in instances):
+        return batch
     shown = [shown_customers(instance, rules, policy) for instance in instances]
     size, focused = -(-max(map(len, shown)) // multiple) * multiple, []
     for instance, customers in zip(instances, shown, strict=True):
@@ -117,7 +121,7 @@ def _promising_customers(
         early, late, service: (nodes,) in the unit of `travel_time`, from the depot's opening.
     """
     nearest = 1 + np.argsort(distance[1:], kind="stable")
-    nearest = nearest[demand[nearest] <= 1 + 1e-6]
+    nearest = nearest[demand[nearest] <= load_limit(1.0)]
     fill_the_fleet = _until(nearest, demand, vehicles)
     if len(fill_the_fleet) == len(nearest):
         return np.sort(nearest)

@@ -51,7 +51,7 @@ class Hybrid(_WithAgent, AnytimePlanner):
         from agents.planning.decoding import affordable_decoding
 
         budget, agent, start = job.budget(), self.agent_for(job.rules), job.start
-        if start is None and not job.stop.is_set():
+        if start is None and not job.instance.features and not job.stop.is_set():
             spare = _POLICY_SHARE * budget.amount * (1 if budget.timed else _SECONDS_PER_ITERATION)
             effort = affordable_decoding(
                 agent.policy, job.instance, job.rules, self.decoding, spare

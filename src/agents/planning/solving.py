@@ -119,7 +119,7 @@ class Setup:
 
     def outcomes(self, jobs: Sequence[Job]) -> Iterator[Plan | SolverError]:
         for job, outcome in zip(jobs, self.planner.plan_many(jobs, self.workers), strict=True):
-            is_its_plan = isinstance(outcome, Plan) and outcome.rules == job.rules
+            is_its_plan = isinstance(outcome, Plan) and outcome.rules == job.rules.on(job.instance)
             if not is_its_plan and not isinstance(outcome, SolverError):
                 name = type(self.planner).__name__
                 raise InputError(f"{name} must return evaluate(job.instance, routes, job.rules)")
