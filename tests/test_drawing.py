@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from tcvrp_env import InputError, Instance, Rules, evaluate
+from tcvrp_env import InputError, Instance, Rules, Vehicle, evaluate
 from tcvrp_env.drawing import draw_gantt, draw_map, draw_plan, frame, route_colour
 
 IDS = ["depot", "$\\bad{$", "<b>Café</b>", "東京"]
@@ -43,6 +43,21 @@ def test_the_map_draws_routes_and_marks_the_unserved():
     draw_map(evaluate(SQUARE, [[1, 2]]), axes)
     assert axes.collections[0].get_segments()[0].tolist() == [[0, 0], [4, 0], [4, 3]]
     assert axes.collections[-1].get_offsets().tolist() == [[0, 3]]
+
+
+def test_routes_run_between_their_own_depots_and_open_ones_do_not_return():
+    fleet = [Vehicle(9, start=1, end=0), Vehicle(9, end=None)]
+    places = [(0, 0), (8, 0), (8, 6), (0, 3), (1, 1)]
+    instance = Instance(places, early=[0, 0, 20, 0, 0], prize=5, depots=2, fleet=fleet)
+    plan, (map_axes, gantt_axes) = evaluate(instance, [[2], [3]]), Figure().subplots(2)
+    draw_map(plan, map_axes)
+    out, home = ([leg.tolist() for leg in c.get_segments()] for c in map_axes.collections[:2])
+    assert (out, home) == ([[[8, 0], [8, 6]], [[0, 0], [0, 3]]], [[[8, 6], [0, 0]]])
+    draw_gantt(plan, gantt_axes)
+    traces = [trace[:, 0].tolist() for trace in gantt_axes.collections[2].get_segments()]
+    assert traces == [[14, 20, 20, 30], [0, 3, 3]]
+    first, second = (frame(instance, [[3]], Rules(), vehicles=[vehicle]) for vehicle in (0, 1))
+    assert route_pixels(first, 0) > route_pixels(second, 0) > 0
 
 
 def test_the_gantt_chart_has_a_row_for_each_customer_and_rings_the_late():

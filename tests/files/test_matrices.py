@@ -98,3 +98,15 @@ def test_osrms_rounding_below_zero_is_zero_and_its_estimates_are_noted(saved):
     with pytest.warns(FileWarning, match="no road for 1 of the legs"):
         instance = read(saved(ON_A_MAP), capacity=9, durations=reply)
     assert instance.distances.tolist() == [[0, 2], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("m.csv", ",a,depot\na,0,Inf\ndepot,15,0\n"),
+        ("t.json", json.dumps({"durations": [[0, None], [900, 0]]})),
+    ],
+)
+def test_no_road(saved, name, text):
+    instance = read(saved(ON_A_MAP), capacity=9, durations=saved(text, name))
+    assert instance.durations.tolist() == [[0, 15], [float("inf"), 0]]

@@ -13,7 +13,7 @@ import pytest
 from tcvrp_env import InputError, Instance, Rules, evaluate, read_plan, write_plan
 from tcvrp_env.files import read_plan_settings
 from tcvrp_env.files.atomic import write_atomically
-from tcvrp_env.files.formatting import unserved_reasons
+from tcvrp_env.files.unserved import unserved_reasons
 
 
 @pytest.fixture
@@ -74,9 +74,9 @@ def test_each_unserved_customer_has_its_reason():
         vehicles=1,
     )
     assert unserved_reasons(evaluate(instance, [[4]])) == {
-        "1": "its demand, 11, exceeds the capacity, 10",
+        "1": "a trip for it alone carries 11, over capacity 10",
         "2": "its window closes at 8, and a direct trip arrives at 10",
-        "3": "the depot closes at 35, and a direct trip is back at 40",
+        "3": "the day ends at 35, and a direct trip is back at 40",
         "5": "the whole fleet of 1 is in use, and no route includes it",
     }
 

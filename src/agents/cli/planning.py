@@ -77,7 +77,8 @@ def check(
 
     def judge(rounding: str | None) -> "Plan":
         instance = _instance(file, flags | {"rounding": rounding})
-        return evaluate(instance, files.read_plan(plan, instance), _rules(flags, recorded_rules))
+        routes, vehicles = files.read_routes_and_vehicles(plan, instance)
+        return evaluate(instance, routes, _rules(flags, recorded_rules), vehicles)
 
     with _warnings_as_notes():
         recorded_rules, recorded_rounding = files.read_plan_settings(plan)
@@ -154,17 +155,19 @@ def _deliver(plan: "Plan", out: list[Path], plot: Path | None) -> None:
 
 def _summary(plan: "Plan") -> Iterator[str]:
     from tcvrp_env.files import formatting
+    from tcvrp_env.files.unserved import unserved_reasons
 
     overview, instance = formatting.overview(plan), plan.instance
     yield formatting.title(plan)
     yield from (f"  {name:{max(map(len, overview))}}  {value}" for name, value in overview.items())
 
     routes = []
-    for number, (route, stops) in enumerate(zip(plan.routes, plan.schedule, strict=True), 1):
-        back = formatting.format_time(instance, stops[-1].arrival)
-        visits = " > ".join(instance.ids[node] for node in route)
-        routes.append(f"{number} (load {stops[-1].delivered:g}, back at {back}): {visits}")
-    unserved = [f"{label}: {reason}" for label, reason in formatting.unserved_reasons(plan).items()]
+    for index, (route, vehicle) in enumerate(zip(plan.routes, plan.vehicles, strict=True)):
+        outline = formatting.trip_outline(instance, plan.trips[index])
+        if len(instance.fleet) > 1 or vehicle != index:
+            outline = f"{formatting.vehicle_label(instance, vehicle)}, {outline}"
+        routes.append(f"{index + 1} ({outline}): {' > '.join(instance.ids[n] for n in route)}")
+    unserved = [f"{label}: {reason}" for label, reason in unserved_reasons(plan).items()]
     sections = {"Routes": routes, "Unserved": unserved, "Broken rules": plan.violations}
     for heading, lines in sections.items():
         if lines:

@@ -23,7 +23,8 @@ READING: _Flags = {  # keywords of `tcvrp_env.read`
     "coordinates": (str, "What x and y are: lon-lat, lat-lon or plane."),
     "far_places": (bool, "Accept places hundreds of km from the rest."),
 }
-_OTHERS: _Flags = {
+FLAGS: _Flags = {
+    **READING,
     "column": (list[str], "HEADING=FIELD, or HEADING=ignore. Repeatable."),
     "rules": (str, "vrptw, tcvrp, soft or soft-wait. By default the agent's or plan's, or vrptw."),
     "clock": (str, "vehicle (each starts afresh) or fleet (shared)."),
@@ -31,6 +32,7 @@ _OTHERS: _Flags = {
     "early_penalty": (float, "For time before a soft window."),
     "late_penalty": (float, "For time after a soft window."),
     "balance_penalty": (float, "For uneven numbers of stops."),
+    "pickups_last": (bool, "No delivery follows a pickup, as in any file of type VRPB."),
     "out": (list[Path], "A .json, .csv, .geojson, .sol or .html file. Repeatable."),
     "plot": (Path, "A .png, .svg or .pdf of map and Gantt chart."),
 }
@@ -49,7 +51,7 @@ def with_planning_flags(command: Callable[..., None]) -> Callable[..., None]:
                 kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)
             ],
         )
-        for name, (kind, text) in (READING | _OTHERS).items()
+        for name, (kind, text) in FLAGS.items()
     ]
     vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
     return command

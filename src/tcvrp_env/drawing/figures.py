@@ -11,7 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from tcvrp_env.drawing.gantt import draw_gantt
-from tcvrp_env.drawing.route_map import draw_map, draw_routes
+from tcvrp_env.drawing.route_map import draw_map, draw_routes, map_legend
 from tcvrp_env.drawing.style import INK, MUTED, label, mark, marker_area
 from tcvrp_env.errors import InputError
 from tcvrp_env.files import formatting
@@ -30,24 +30,29 @@ _MOST_VECTOR_CUSTOMERS = 500  # beyond, shapes are slow to write and to view, so
 
 
 def frame(
-    instance: Instance, routes: Sequence[Sequence[int]], rules: Rules, under_way: bool = False
+    instance: Instance,
+    routes: Sequence[Sequence[int]],
+    rules: Rules,
+    under_way: bool = False,
+    vehicles: Sequence[int] | None = None,
 ) -> Array:
     """(height, width, 3) uint8. `under_way` means that the last route has not returned yet."""
-    plan = evaluate(instance, routes, rules)
+    plan = evaluate(instance, routes, rules, vehicles)
     under_way = under_way and bool(plan.routes)
     figure = Figure((FRAME_WIDTH / _FRAME_DPI, FRAME_HEIGHT / _FRAME_DPI), _FRAME_DPI)
     axes = figure.add_axes((0, 0, 1, FRAME_WIDTH / FRAME_HEIGHT))
     axes.set_axis_off()
-    draw_routes(axes, instance, plan.routes, under_way=under_way)
+    draw_routes(axes, plan, under_way=under_way)
     area = marker_area(instance.num_customers)
     mark(axes, instance.positions[plan.unserved], s=area / 2, c=MUTED, lw=0)
     status = f"served {plan.served} of {instance.num_customers}"
-    if plan.schedule:
-        stop = plan.schedule[-1][-2 if under_way else -1]
+    if plan.trips:
+        trip = plan.trips[-1]
+        stop = (formatting.customer_stops(trip) if under_way else trip.stops)[-1]
         mark(axes, instance.positions[stop.node], s=area + 70, fc="none", ec=INK, zorder=5)
         time = formatting.format_time(instance, stop.departure)
-        load = f"{stop.delivered / instance.capacity:.0%} full"
-        status += f"   vehicle {len(plan.routes)}, {load}   time {time}"
+        load = f"{trip.load / trip.vehicle.capacity:.0%} full"
+        status += f"   vehicle {plan.vehicles[-1] + 1}, {load}   time {time}"
     figure.text(0.03, 0.96, status, fontsize=8, color=INK)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
@@ -74,11 +79,13 @@ def plan_picture(plan: Plan, file_format: str) -> bytes:
         shapes.set_rasterized(plan.instance.num_customers > _MOST_VECTOR_CUSTOMERS)
     overview = formatting.overview(plan)
     figures = f"distance {overview['Distance']}, {overview['Served']} served"
+    if not plan.violations and plan.cost != plan.distance:
+        figures = f"cost {overview['Cost']}, {figures}"
     heading = (
         f"{label(formatting.title(plan), 50)}: {figures}{'' if plan.feasible else ', infeasible'}"
     )
     figure.suptitle(heading, parse_math=False)
-    map_axes.set_xlabel("■ depot  |  dashed: leg home  |  × unserved", fontsize=8)
+    map_axes.set_xlabel(map_legend(plan), fontsize=8)
     legend = "pale: window  |  solid: service  |  ● arrival  |  red ring: late"
     gantt_axes.set_xlabel(legend, fontsize=8)
     picture = io.BytesIO()

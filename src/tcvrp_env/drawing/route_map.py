@@ -1,13 +1,18 @@
 """Routes on a map."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from tcvrp_env.drawing.style import INK, MUTED, PROBLEM, label, mark, marker_area, route_colour
-from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.drawing.style import (
+    INK,
+    MUTED,
+    label,
+    mark,
+    marker_area,
+    route_colour,
+    unserved_colours,
+)
 from tcvrp_env.problem.plan import Plan
 
 _MOST_LABELS = 45
@@ -16,7 +21,7 @@ _MOST_LABELS = 45
 def draw_map(plan: Plan, axes: Axes) -> None:
     """Draw the routes on `axes`. Legs home are dashed, and unserved customers are crosses."""
     instance = plan.instance
-    draw_routes(axes, instance, plan.routes)
+    draw_routes(axes, plan)
     if plan.unserved:
         mark(
             axes,
@@ -24,11 +29,12 @@ def draw_map(plan: Plan, axes: Axes) -> None:
             s=marker_area(instance.num_customers),
             marker="x",
             linewidths=1.0 if instance.num_customers <= 200 else 0.5,
-            color=PROBLEM if plan.rules.serve_all else MUTED,
+            color=unserved_colours(plan),
             zorder=1.5,
         )
     if instance.num_customers <= _MOST_LABELS:
-        for text, (x, y) in zip(instance.ids[1:], instance.positions[1:], strict=True):
+        named = slice(instance.depots == 1, None)  # a lone depot needs no name
+        for text, (x, y) in zip(instance.ids[named], instance.positions[named], strict=True):
             axes.annotate(
                 label(text),
                 (x, y),
@@ -40,23 +46,42 @@ def draw_map(plan: Plan, axes: Axes) -> None:
             ).set_in_layout(False)
 
 
-def draw_routes(
-    axes: Axes, instance: Instance, routes: Sequence[Sequence[int]], *, under_way: bool = False
-) -> None:
-    """The depot and the routes, framed by all the customers. The last may still be `under_way`."""
+def map_legend(plan: Plan) -> str:
+    features = plan.instance.features
+    entries = {
+        "■ depot": True,
+        "▲ pickup": features & {"pickups", "shipments"},
+        "▼ shipment's end": "shipments" in features,
+        "dashed: leg home": any(trip.vehicle.end is not None for trip in plan.trips),
+        "× unserved": plan.unserved,
+    }
+    return "  |  ".join(text for text, is_shown in entries.items() if is_shown)
+
+
+def draw_routes(axes: Axes, plan: Plan, *, under_way: bool = False) -> None:
+    """The depots and the routes, framed by all the nodes. The last may still be `under_way`."""
+    instance = plan.instance
     positions, area = instance.positions, marker_area(instance.num_customers)
-    colours = [route_colour(index) for index in range(len(routes))]
     width = 1.5 if instance.num_customers <= 200 else 0.8
-    if routes:
-        paths = [positions[[DEPOT, *route]] for route in routes]
-        axes.add_collection(LineCollection(paths, colors=colours, linewidths=width, zorder=2))
-        homeward = [positions[[route[-1], DEPOT]] for route in routes[: len(routes) - under_way]]
-        axes.add_collection(
-            LineCollection(homeward, colors=colours, linewidths=width * 0.6, linestyles="dashed")
-        )
-        stop_colours = [c for c, route in zip(colours, routes, strict=True) for _ in route]
-        mark(axes, positions[np.concatenate(routes)], s=area, c=stop_colours, lw=0, zorder=3)
-    mark(axes, positions[DEPOT], s=70, marker="s", color=INK, ec="white", zorder=4)
+    paths, homeward, colours = [], {}, np.empty(instance.num_nodes, object)
+    for index, (route, trip) in enumerate(zip(plan.routes, plan.trips, strict=True)):
+        paths.append(positions[[trip.vehicle.start, *route]])
+        colours[route] = route_colour(index)
+        if trip.vehicle.end is not None and index < len(plan.routes) - under_way:
+            homeward[index] = positions[[route[-1], trip.vehicle.end]]
+    path_colours = list(map(route_colour, range(len(paths))))
+    axes.add_collection(LineCollection(paths, colors=path_colours, linewidths=width, zorder=2))
+    legs, leg_colours = list(homeward.values()), list(map(route_colour, homeward))
+    axes.add_collection(LineCollection(legs, colors=leg_colours, lw=width * 0.6, ls="dashed"))
+
+    markers = np.where(instance.pickup > 0, "^", "o")
+    for origin, target, _ in instance.shipments:
+        markers[origin], markers[target] = "^", "v"
+    for marker, size in (("o", area), ("^", 1.6 * area), ("v", 1.6 * area)):
+        if len(nodes := np.flatnonzero((markers == marker) & colours.astype(bool))):
+            fill = colours[nodes].tolist()
+            mark(axes, positions[nodes], s=size, c=fill, marker=marker, lw=0, zorder=3)
+    mark(axes, positions[: instance.depots], s=70, marker="s", color=INK, ec="white", zorder=4)
 
     low, high = positions.min(axis=0), positions.max(axis=0)
     (x, y), reach = (low + high) / 2, 0.55 * float((high - low).max()) or 1.0

@@ -5,6 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.plan import Plan
 
 INK, MUTED, PROBLEM = "#222222", "#9a9a9a", "#d62020"
 _ROUTE_COLOURS = (  # no red and no grey, which mean something else
@@ -16,6 +17,12 @@ _LONGEST_LABEL = 18
 
 def route_colour(index: int) -> str:
     return _ROUTE_COLOURS[index % len(_ROUTE_COLOURS)]
+
+
+def unserved_colours(plan: Plan) -> list[str]:
+    """Red for a customer who must be served, grey for an optional one."""
+    missing = set(plan.missing)
+    return [PROBLEM if customer in missing else MUTED for customer in plan.unserved]
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:

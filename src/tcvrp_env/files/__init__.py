@@ -1,7 +1,7 @@
 """Instances in, plans in and out."""
 
 from tcvrp_env.files.instances import read, read_folder
-from tcvrp_env.files.plan_reading import read_plan, read_plan_settings
+from tcvrp_env.files.plan_reading import read_plan, read_plan_settings, read_routes_and_vehicles
 from tcvrp_env.files.plan_writing import check_plan_path, write_plan
 from tcvrp_env.files.sheet import SHEET_OPTIONS
 from tcvrp_env.files.text import FileWarning
@@ -14,5 +14,6 @@ __all__ = [
     "read_folder",
     "read_plan",
     "read_plan_settings",
+    "read_routes_and_vehicles",
     "write_plan",
 ]

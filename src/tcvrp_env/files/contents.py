@@ -16,16 +16,20 @@ TOO_MANY_CUSTOMERS = f"there are more than {MAX_CUSTOMERS:,} customers, which is
 
 @dataclass(kw_only=True)
 class Contents:
-    """Nodes are in the file's order, so the depot may be anywhere."""
+    """Nodes are in the file's order, so the depots may be anywhere."""
 
     name: str
     ids: list[str]
-    depot: int = 0
+    depots: list[int]
     columns: dict[str, Array] = field(default_factory=dict)  # as `Instance` names them
     lines: dict[str, list[int]] = field(default_factory=dict)  # of each column's values
     distances: Array | None = None
-    capacity: float | None = None
+    shipments: list[tuple[int, int, float]] = field(default_factory=list)
+    pickups_last: bool = False
     vehicles: int | None = None
+    # By `Vehicle`'s names: a value for all the vehicles, or a list with one for each.
+    fleet: dict[str, Any] = field(default_factory=dict)
+    speed: float | None = None
     geographic: bool = False
     clock_times: bool = False
     in_minutes: bool = False  # else times are in any one unit
@@ -62,13 +66,13 @@ def check_values(file: TextFile, contents: Contents) -> None:
         label = quoted(contents.ids[node])
         raise file.error(f"{label} has {fault}", contents.lines[name][node])
 
-    for name in ("demand", "service"):
-        if name in columns:
-            for node in np.flatnonzero(columns[name] < 0):
-                refuse(name, int(node), f"a negative {name}, {columns[name][node]:g}")
-            if amount := columns[name][contents.depot]:
-                depot = "it is the depot (the node marked so, else the first), which has none"
-                refuse(name, contents.depot, f"a {name} of {amount:g}, but {depot}")
+    for name in sorted(columns.keys() & {"demand", "pickup", "service", "prize"}):
+        for node in np.flatnonzero(columns[name] < 0):
+            refuse(name, int(node), f"a negative {name}, {columns[name][node]:g}")
+        for depot in contents.depots if name in ("demand", "pickup") else ():
+            if amount := columns[name][depot]:
+                reason = "it is a depot (a node marked so, else the first), which has none"
+                refuse(name, depot, f"a {name} of {amount:g}, but {reason}")
     if "late" in columns:
         for node in np.flatnonzero(columns["late"] < columns["early"]):
             early, late = columns["early"][node], columns["late"][node]

@@ -1,17 +1,24 @@
-"""A plan in its reader's terms: ids, clock times, and why a customer is left out."""
+"""A plan in its reader's terms: ids, clock times, and vehicles counted from 1."""
 
 import math
 
 from tcvrp_env.files.clock import format_clock
-from tcvrp_env.problem.evaluation import evaluate
+from tcvrp_env.problem.driving import Stop, Trip
 from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.plan import Plan
-from tcvrp_env.problem.rules import TOLERANCE, Rules
+from tcvrp_env.problem.rules import Rules
 
 SCHEDULE_COLUMNS = (
     "vehicle", "stop", "id", "arrival", "wait", "start", "departure", "load", "lateness",
     "early", "late",
 )  # fmt: skip
+_PARTS = {  # the others are "Cost of" their names
+    "unserved_price": "Cost of unserved",
+    "lost_prizes": "Prizes lost",
+    "fixed_cost": "Fixed costs",
+    "distance_surcharge": "Distance surcharge",
+    "duration_cost": "Cost of duration",
+}
 
 
 def format_amount(value: float, decimals: int = 3) -> str:
@@ -53,14 +60,33 @@ def overview(plan: Plan) -> dict[str, str]:
     }
     for name, value in plan.parts.items():
         if value and name != "distance":
-            figures[f"Cost of {name.removesuffix('_price').replace('_', ' ')}"] = format_amount(
-                value
-            )
+            figures[_PARTS.get(name, f"Cost of {name.replace('_', ' ')}")] = format_amount(value)
     return figures | {
         "Served": f"{plan.served} of {instance.num_customers} customers",
         "Vehicles": f"{len(plan.routes)} of {instance.vehicles}, {plan.fill:.0%} full",
         "Rules": f"{_rules_text(plan.rules)}, {instance.rounding} rounding",
     }
+
+
+def vehicle_label(instance: Instance, vehicle: int) -> str:
+    name = instance.fleet[instance.kind_of(vehicle)].name
+    return f"vehicle {vehicle + 1}" + (f" {name}" if name else "")
+
+
+def customer_stops(trip: Trip) -> list[Stop]:
+    return trip.stops[1:] if trip.vehicle.end is None else trip.stops[1:-1]
+
+
+def trip_outline(instance: Instance, trip: Trip) -> str:
+    """Its greatest load, and when it leaves and ends; also where, if there are several depots."""
+    first, last = trip.stops[0], trip.stops[-1]
+    start = end = ""
+    if instance.depots > 1:
+        start, end = (f"depot {instance.ids[stop.node]} at " for stop in (first, last))
+    ends = "done at " if trip.vehicle.end is None else f"back at {end}"
+    leaves, back = (format_time(instance, stop.departure) for stop in (first, last))
+    load = f"load {format_amount(trip.load)} of {format_amount(trip.vehicle.capacity)}"
+    return f"{load}, leaves {start or 'at '}{leaves}, {ends}{back}"
 
 
 def schedule_rows(plan: Plan, *, seconds: bool = False) -> list[list[dict[str, str]]]:
@@ -74,49 +100,19 @@ def schedule_rows(plan: Plan, *, seconds: bool = False) -> list[list[dict[str, s
     return [
         [
             {
-                "vehicle": str(vehicle),
+                "vehicle": str(vehicle + 1),
                 "stop": str(number),
                 "id": instance.ids[stop.node],
                 "arrival": time(stop.arrival),
                 "wait": format_amount(stop.wait, decimals),
                 "start": time(stop.start),
                 "departure": time(stop.departure),
-                "load": format_amount(stops[-1].delivered - stop.delivered, 6),
+                "load": format_amount(stop.load, 6),
                 "lateness": format_amount(stop.lateness, decimals),
                 "early": time(instance.early[stop.node]),
                 "late": time(instance.late[stop.node]),
             }
             for number, stop in enumerate(stops)
         ]
-        for vehicle, stops in enumerate(plan.schedule, 1)
+        for vehicle, stops in zip(plan.vehicles, plan.schedule, strict=True)
     ]
-
-
-def unserved_reasons(plan: Plan) -> dict[str, str]:
-    """For each unserved customer's id, what a trip for it alone would break, if anything."""
-    instance, rules = plan.instance, plan.rules
-    alone = [[customer] for customer in plan.unserved]
-    trips = evaluate(instance, alone, "vrptw").schedule
-    if len(plan.routes) >= instance.vehicles:
-        otherwise = f"the whole fleet of {instance.vehicles} is in use, and no route includes it"
-    elif rules.clock == "fleet":
-        otherwise = "no route includes it in the time that the fleet shares"
-    else:
-        otherwise = "no route includes it, though a free vehicle could serve it"
-
-    def time(value: float) -> str:
-        return format_time(instance, value, seconds=True)
-
-    reasons = {}
-    for _, visit, home in trips:
-        reason = otherwise
-        if visit.delivered > instance.capacity * (1 + TOLERANCE):
-            reason = f"its demand, {visit.delivered:g}, exceeds the capacity, {instance.capacity:g}"
-        elif visit.lateness and not rules.soft_windows:
-            deadline = f"its window closes at {time(instance.late[visit.node])}"
-            reason = f"{deadline}, and a direct trip arrives at {time(visit.arrival)}"
-        elif home.lateness and not rules.soft_windows:
-            closing = f"the depot closes at {time(instance.late[home.node])}"
-            reason = f"{closing}, and a direct trip is back at {time(home.arrival)}"
-        reasons[instance.ids[visit.node]] = reason
-    return reasons

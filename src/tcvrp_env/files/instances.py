@@ -1,25 +1,27 @@
 """Reading an instance: the format is told from the content, and arguments override the file."""
 
 from collections.abc import Callable, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tcvrp_env.errors import InputError, check_number
-from tcvrp_env.files import solomon, vrplib
+from tcvrp_env.files import text_tables, vrplib, vrplib_syntax
 from tcvrp_env.files.contents import Contents, check_values
 from tcvrp_env.files.headers import has_header
 from tcvrp_env.files.matrices import Matrices, MatrixSource
 from tcvrp_env.files.orders import read_orders
 from tcvrp_env.files.sheet import SheetOptions
 from tcvrp_env.files.text import FilePath, TextFile
+from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import Instance
 
 INSTANCE_SUFFIXES = (".vrp", ".vrptw", ".txt", ".csv", ".tsv")
 _OTHER_FORMAT = (
-    "its format is not one that tcvrp reads: those are Solomon's, VRPLIB's, "
+    "its format is not one that tcvrp reads: those are Solomon's, Li and Lim's, VRPLIB's, "
     "and a sheet of orders saved as CSV with a header row"
 )
 
@@ -42,7 +44,7 @@ def read(
     coordinates: str | None = None,
     far_places: bool = False,
 ) -> Instance:
-    """The instance in a Solomon file, a VRPLIB file or a CSV of orders.
+    """The instance in a file of Solomon's, Li and Lim's or VRPLIB's format, or a CSV of orders.
 
     Args:
         rounding: of every leg: "exact", "dimacs" (truncated to 0.1) or "nearest".
@@ -75,25 +77,21 @@ def read(
     check_values(file, contents)
     matrices = {} if contents.distances is None else {"distances": contents.distances}
     matrices |= given.read(file, contents)
-    capacity = contents.capacity if capacity is None else capacity
-    _ask_for_missing(file, contents, matrices, capacity, speed)
+    if capacity is not None:
+        contents.fleet["capacity"] = capacity
+    _ask_for_missing(file, contents, matrices, speed)
     if speed is not None and contents.geographic:
         speed = check_number("speed", speed, positive=True) / 60
-
-    order = np.append(contents.depot, np.delete(np.arange(len(contents.ids)), contents.depot))
-    data: dict[str, Any] = {name: values[order] for name, values in contents.columns.items()}
-    data |= {name: matrix[np.ix_(order, order)] for name, matrix in matrices.items()}
-    data["capacity"] = capacity
     try:
         return Instance(
-            **data,
-            vehicles=contents.vehicles if vehicles is None else vehicles,
-            speed=speed,
+            **_depots_first(contents, matrices),
+            **_fleet(contents, vehicles),
+            speed=contents.speed if speed is None else speed,
             scale=scale,
             rounding=rounding,
+            pickups_last=contents.pickups_last,
             geographic=contents.geographic,
             clock_times=contents.clock_times,
-            ids=[contents.ids[node] for node in order],
             name=contents.name,
         )
     except InputError as error:
@@ -127,24 +125,51 @@ def _read_contents(file: TextFile, options: SheetOptions, given: Matrices) -> Co
 
 
 def _benchmark_reader(file: TextFile) -> Callable[[TextFile], Contents] | None:
-    if solomon.SIGNATURE.search(file.text):
-        return solomon.read_solomon
-    if vrplib.SIGNATURE.search(file.text):
+    if text_tables.SOLOMON.search(file.text):
+        return text_tables.read_solomon
+    if vrplib_syntax.SIGNATURE.search(file.text):
         return vrplib.read_vrplib
-    return None
+    return text_tables.read_li_lim if text_tables.is_li_lim(file) else None
+
+
+def _depots_first(contents: Contents, matrices: dict[str, Array]) -> dict[str, Any]:
+    """`Instance`'s arguments that speak of nodes."""
+    order = np.append(contents.depots, np.delete(np.arange(len(contents.ids)), contents.depots))
+    rows = np.argsort(order)
+    return {
+        **{name: values[order] for name, values in contents.columns.items()},
+        **{name: matrix[np.ix_(order, order)] for name, matrix in matrices.items()},
+        "shipments": [(rows[a], rows[b], amount) for a, b, amount in contents.shipments],
+        "ids": [contents.ids[node] for node in order],
+        "depots": len(contents.depots),
+    }
+
+
+def _fleet(contents: Contents, vehicles: int | None) -> dict[str, Any]:
+    """`Instance`'s arguments that speak of vehicles. These keep their order and their numbers."""
+    shared = dict(contents.fleet)
+    own = {name: shared.pop(name) for name in contents.fleet if isinstance(shared[name], list)}
+    kinds = [
+        (shared | dict(zip(own, values, strict=True)), len(list(alike)))
+        for values, alike in groupby(zip(*own.values(), strict=True))
+    ]
+    if len(kinds) > 1:
+        if vehicles not in (None, contents.vehicles):
+            raise InputError(f"it lists {contents.vehicles} unlike vehicles: leave --vehicles out")
+        return {"fleet": [Vehicle(**fields, count=count) for fields, count in kinds]}
+    fields = kinds[0][0] if kinds else shared
+    if fields.get("end", 0) is None:
+        fields["open_routes"] = True
+    return fields | {"vehicles": contents.vehicles if vehicles is None else vehicles}
 
 
 def _ask_for_missing(
-    file: TextFile,
-    contents: Contents,
-    matrices: dict[str, Array],
-    capacity: float | None,
-    speed: float | None,
+    file: TextFile, contents: Contents, matrices: dict[str, Array], speed: float | None
 ) -> None:
     missing = []
     if "coords" not in contents.columns and not matrices:
         missing.append("columns x, y or lat, lon, or else a matrix (--durations)")
-    if capacity is None:
+    if "capacity" not in contents.fleet:
         missing.append("a vehicle's capacity (--capacity)")
     if speed is None and "durations" not in matrices:
         if contents.geographic:

@@ -40,7 +40,7 @@ def read_orders(
     return Contents(
         name=file.path.stem,
         ids=ids,
-        depot=depot,
+        depots=[depot],
         columns=columns,
         lines=dict.fromkeys(columns, sheet.lines),
         geographic=geographic,

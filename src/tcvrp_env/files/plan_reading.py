@@ -2,40 +2,76 @@
 
 import re
 from itertools import islice
+from math import inf
 from typing import Any
 from unicodedata import normalize
 
 from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.files.numerals import plain_number
-from tcvrp_env.files.plan_writing import FORMAT_VERSION, solution_numbers, spreadsheet_text
+from tcvrp_env.files.plan_writing import (
+    FORMAT_VERSION,
+    MAX_LISTED_VEHICLES,
+    solution_numbers,
+    spreadsheet_text,
+)
 from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, TextFile, quoted
 from tcvrp_env.problem.geometry import ROUNDINGS
-from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.rules import Rules
 
 _Visits = list[tuple[int | None, str]]  # one route's labels, each with its line if it has one
-_ROUTE = re.compile(r"route\s*#?\s*\d+\s*:(.*)", re.IGNORECASE)
+_Routes = list[tuple[int | None, _Visits]]  # with its vehicle, counted from 0, if that is known
+_ROUTE = re.compile(r"route\s*#?\s*(\d{1,18})\s*:(.*)", re.IGNORECASE)
 _SOLUTION_KEY = re.compile(r"(?!route\b)[a-z].*", re.IGNORECASE)  # Cost, Time and the like
 
 
 def read_plan(path: FilePath, instance: Instance) -> list[list[int]]:
     """The routes in a .json, .csv or .sol file, ready for `evaluate`.
 
-    JSON and CSV name customers by id; a VRPLIB solution counts nodes from 0.
+    JSON and CSV name customers by id; a VRPLIB solution counts nodes from 0. Where vehicles
+    differ, route k is that of vehicle k, and is empty if it stays home.
+    """
+    routes, vehicles = read_routes_and_vehicles(path, instance)
+    if len(instance.fleet) == 1 or not vehicles:
+        return routes
+    if max(vehicles) >= MAX_LISTED_VEHICLES:
+        remedy = "use tcvrp_env.files.read_routes_and_vehicles"
+        raise InputError(f"{path}: too many vehicles stay home to list them all: {remedy}")
+    route_of = dict(zip(vehicles, routes, strict=True))
+    return [route_of.get(vehicle, []) for vehicle in range(max(vehicles) + 1)]
+
+
+def read_routes_and_vehicles(
+    path: FilePath, instance: Instance
+) -> tuple[list[list[int]], list[int] | None]:
+    """The routes that are not empty, and `evaluate`'s `vehicles`.
+
+    Those are None if the vehicles are alike and the file does not number them as the fleet does.
     """
     file = TextFile(path)
     node_of = {normalize("NFC", label): node for node, label in enumerate(instance.ids)}
     node_of |= {label: node for node, label in enumerate(instance.ids)}
     match file.path.suffix.lower():
         case ".json":
-            routes = _json_routes(file)
+            listed = _json_routes(file)
         case ".csv":
-            routes = _schedule_routes(file)
+            listed = _schedule_routes(file)
             node_of |= {spreadsheet_text(label): node for node, label in enumerate(instance.ids)}
         case _:
-            routes = _solution_routes(file)
+            listed = _solution_routes(file)
             node_of = {str(number): node for node, number in enumerate(solution_numbers(instance))}
-    return [nodes for visits in routes if (nodes := _customers(file, visits, node_of))]
+
+    routes, vehicles = [], dict[int, None]()
+    for vehicle, visits in listed:
+        if all(node_of.get(label, inf) < instance.depots for _, label in visits):
+            continue
+        if vehicle is not None and 0 <= vehicle < instance.vehicles and vehicle not in vehicles:
+            vehicles[vehicle] = None
+        elif len(instance.fleet) > 1:
+            numbers = f"a number of its own from 1 to {instance.vehicles}"
+            raise file.error(f"the vehicles differ, so each route needs {numbers}", visits[0][0])
+        routes.append(_customers(file, instance, vehicle, visits, node_of))
+    return routes, list(vehicles) if len(vehicles) == len(routes) else None
 
 
 def read_plan_settings(path: FilePath) -> tuple[Rules | None, str | None]:
@@ -55,15 +91,27 @@ def read_plan_settings(path: FilePath) -> tuple[Rules | None, str | None]:
         raise file.error(str(error)) from None
 
 
-def _customers(file: TextFile, visits: _Visits, node_of: dict[str, int]) -> list[int]:
-    if visits and node_of.get(visits[0][1]) == node_of.get(visits[-1][1]) == DEPOT:
-        visits = visits[1:-1]
+def _customers(
+    file: TextFile,
+    instance: Instance,
+    vehicle: int | None,
+    visits: _Visits,
+    node_of: dict[str, int],
+) -> list[int]:
     for line, label in visits:
         if label not in node_of:
             raise file.error(f"the instance has no customer {quoted(label)}", line)
-        if node_of[label] == DEPOT:
-            where = "which belongs at both ends of a route or at neither"
-            raise file.error(f"{quoted(label)} is the depot, {where}", line)
+    kind = instance.fleet[instance.kind_of(max(vehicle or 0, 0))]
+    first, last = node_of[visits[0][1]], node_of[visits[-1][1]]
+    if first == kind.start and kind.end in (last, None):
+        visits = visits[1:] if kind.end is None else visits[1:-1]
+    for line, label in visits:
+        if node_of[label] < instance.depots:
+            end = "its last customer" if kind.end is None else quoted(instance.ids[kind.end])
+            ends = f"this vehicle drives from {quoted(instance.ids[kind.start])} to {end}"
+            raise file.error(
+                f"{quoted(label)} is the depot, but {ends}: name both or neither", line
+            )
     return [node_of[label] for _, label in visits]
 
 
@@ -76,14 +124,27 @@ def _json_document(file: TextFile) -> dict[str, Any]:
     return document
 
 
-def _json_routes(file: TextFile) -> list[_Visits]:
-    routes = _json_document(file).get("routes")
+def _json_routes(file: TextFile) -> _Routes:
+    document = _json_document(file)
+    routes = document.get("routes")
     if not isinstance(routes, list) or not all(isinstance(route, list) for route in routes):
         raise file.error('"routes" must be lists of ids, such as [["a", "b"], ["c"]]')
-    return [[(None, str(label)) for label in route] for route in routes]
+    numbers = document.get("vehicles")
+    if not isinstance(numbers, list):  # another solver's may be a count
+        numbers = list(range(1, len(routes) + 1))
+    if len(numbers) != len(routes):
+        raise file.error(f'"vehicles" has {len(numbers)} entries for {len(routes)} routes')
+    return [
+        (_vehicle(str(number)), [(None, str(label)) for label in route])
+        for number, route in zip(numbers, routes, strict=True)
+    ]
 
 
-def _schedule_routes(file: TextFile) -> list[_Visits]:
+def _vehicle(label: str) -> int | None:
+    return int(label) - 1 if re.fullmatch(r"\d{1,18}", label) else None
+
+
+def _schedule_routes(file: TextFile) -> _Routes:
     rows = file.rows()
     for header in islice(rows, MOST_TITLE_ROWS):
         names = [cell.casefold() for cell in header.cells]
@@ -104,14 +165,14 @@ def _schedule_routes(file: TextFile) -> list[_Visits]:
             raise file.error(f"vehicle {quoted(row['vehicle'])} has stop {place:g} twice", line)
         route[place] = line, row["id"]
     vehicles = sorted(stops, key=float) if all(map(str.isdecimal, stops)) else list(stops)
-    return [[stops[vehicle][place] for place in sorted(stops[vehicle])] for vehicle in vehicles]
+    return [(_vehicle(v), [stops[v][place] for place in sorted(stops[v])]) for v in vehicles]
 
 
-def _solution_routes(file: TextFile) -> list[_Visits]:
-    routes: list[_Visits] = []
+def _solution_routes(file: TextFile) -> _Routes:
+    routes: _Routes = []
     for line, text in file.lines():
         if route := _ROUTE.fullmatch(text):
-            routes.append([(line, word) for word in route[1].split()])
+            routes.append((_vehicle(route[1]), [(line, word) for word in route[2].split()]))
         elif not _SOLUTION_KEY.fullmatch(text):
             raise file.error(f"expected a line like 'Route #1: 3 1 2', not {quoted(text)}", line)
     if not routes and not file.text.lstrip().lower().startswith("cost"):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Callable
@@ -14,19 +15,22 @@ from tcvrp_env.errors import InputError
 from tcvrp_env.files.atomic import write_atomically
 from tcvrp_env.files.formatting import (
     SCHEDULE_COLUMNS,
+    customer_stops,
     format_amount,
     format_time,
     schedule_rows,
-    unserved_reasons,
 )
 from tcvrp_env.files.report import html_report
 from tcvrp_env.files.text import FilePath
-from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.files.unserved import unserved_reasons
+from tcvrp_env.problem.driving import Trip
+from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.plan import Plan, Stop
 
 FORMAT_VERSION = 1
-_FORMULA_STARTS = tuple("=+-@＝＋－＠ '")  # the last two, so that escaping can be undone
-_CONTROL = re.compile(r"[^\S ]|[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+MAX_LISTED_VEHICLES = 100_000  # that stay home, and get an empty route each
+_FORMULA_START = re.compile(r"[-=+@＝＋－＠\s']")  # the last, so that escaping can be undone
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def write_plan(plan: Plan, path: FilePath) -> None:
@@ -52,7 +56,7 @@ def check_plan_path(path: FilePath, instance: Instance | None = None) -> None:
 def spreadsheet_text(text: str) -> str:
     """`text` on one line, after an apostrophe if a spreadsheet might take it for a formula."""
     line = unicodedata.normalize("NFC", _CONTROL.sub(" ", text)).rstrip()
-    return f"'{line}" if line.startswith(_FORMULA_STARTS) else line
+    return f"'{line}" if _FORMULA_START.match(line) else line
 
 
 def solution_numbers(instance: Instance) -> list[int]:
@@ -65,44 +69,70 @@ def solution_numbers(instance: Instance) -> list[int]:
 
 
 def _solution(plan: Plan) -> str:
-    numbers = solution_numbers(plan.instance)
-    routes = [
-        f"Route #{vehicle}: {' '.join(str(numbers[node]) for node in route)}\n"
-        for vehicle, route in enumerate(plan.routes, 1)
+    """Other programs tell a route's vehicle by its position, so those at home get an empty one."""
+    numbers, last = solution_numbers(plan.instance), max(plan.vehicles, default=0)
+    at_home = set(range(last)) - set(plan.vehicles) if last < MAX_LISTED_VEHICLES else ()
+    routes = [*zip(plan.vehicles, plan.routes, strict=True), *((each, []) for each in at_home)]
+    lines = [
+        " ".join([f"Route #{vehicle + 1}:", *(str(numbers[node]) for node in route)])
+        for vehicle, route in sorted(routes)
     ]
-    return f"{''.join(routes)}Cost {format_amount(plan.cost, 6)}\n"
+    return "\n".join([*lines, f"Cost {format_amount(plan.cost, 6)}\n"])
 
 
 def _schedule(plan: Plan) -> str:
-    rows = [row for route in schedule_rows(plan, seconds=True) for row in route]
+    columns, rows = [*SCHEDULE_COLUMNS, "note"], []
+    if any(kind.name for kind in plan.instance.fleet):
+        columns.append("vehicle_name")
+    for trip, stops in zip(plan.trips, schedule_rows(plan, seconds=True), strict=True):
+        name = {"vehicle_name": spreadsheet_text(trip.vehicle.name)} if trip.vehicle.name else {}
+        rows += [stop | name for stop in stops]
     for label, reason in unserved_reasons(plan).items():
-        rows.append({"id": label, "note": f"unserved: {reason}"})
+        rows.append({"id": label, "note": spreadsheet_text(f"unserved: {reason}")})
     text = io.StringIO()
     text.write("\ufeff")  # without it, Excel misreads UTF-8
     # Quoting keeps "a;=1" one cell in a spreadsheet that splits at semicolons as well.
-    writer = csv.DictWriter(text, (*SCHEDULE_COLUMNS, "note"), quoting=csv.QUOTE_ALL)
+    writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_ALL)
     writer.writeheader()
     writer.writerows(row | {"id": spreadsheet_text(row["id"])} for row in rows)
     return text.getvalue()
 
 
-def _stop_record(instance: Instance, stop: Stop, route_load: float) -> dict[str, Any]:
-    def time(value: float) -> float | str:
-        return format_time(instance, value, seconds=True) if instance.clock_times else value
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None  # JSON has no infinity
 
+
+def _time(instance: Instance, time: float) -> float | str:
+    return format_time(instance, time, seconds=True) if instance.clock_times else time
+
+
+def _stop_record(instance: Instance, stop: Stop) -> dict[str, Any]:
     return {
         "id": instance.ids[stop.node],
-        "arrival": time(stop.arrival),
+        "arrival": _time(instance, stop.arrival),
         "wait": stop.wait,
-        "start": time(stop.start),
-        "departure": time(stop.departure),
-        "load": route_load - stop.delivered,
+        "start": _time(instance, stop.start),
+        "departure": _time(instance, stop.departure),
+        "load": stop.load,
         "lateness": stop.lateness,
+    }
+
+
+def _trip_record(instance: Instance, vehicle: int, trip: Trip) -> dict[str, Any]:
+    return {
+        "vehicle": vehicle + 1,
+        "vehicle_name": trip.vehicle.name,
+        "capacity": trip.vehicle.capacity,
+        "load": trip.load,
+        "distance": _finite(trip.distance),
+        "departure": _time(instance, trip.stops[0].departure),
+        "duration": trip.duration,
     }
 
 
 def _json(plan: Plan) -> str:
     instance, reasons = plan.instance, unserved_reasons(plan)
+    trips = zip(plan.vehicles, plan.trips, strict=True)
     document = {
         "format_version": FORMAT_VERSION,
         "instance": instance.name,
@@ -110,17 +140,16 @@ def _json(plan: Plan) -> str:
         "rule_settings": asdict(plan.rules),
         "rounding": instance.rounding,
         "feasible": plan.feasible,
-        "cost": None if plan.violations else plan.cost,  # JSON has no infinity
-        "distance": plan.distance,
-        "cost_parts": plan.parts,
+        "cost": _finite(plan.cost),
+        "distance": _finite(plan.distance),
+        "cost_parts": {name: _finite(value) for name, value in plan.parts.items()},
         "routes": [[instance.ids[node] for node in route] for route in plan.routes],
+        "vehicles": [vehicle + 1 for vehicle in plan.vehicles],
         "unserved": list(reasons),
         "unserved_reasons": reasons,
         "violations": plan.violations,
-        "schedule": [
-            [_stop_record(instance, stop, stops[-1].delivered) for stop in stops]
-            for stops in plan.schedule
-        ],
+        "trips": [_trip_record(instance, vehicle, trip) for vehicle, trip in trips],
+        "schedule": [[_stop_record(instance, stop) for stop in stops] for stops in plan.schedule],
     }
     # Reading composes accents, so ids that this would change are written as escapes.
     escape = not all(unicodedata.is_normalized("NFC", label) for label in instance.ids)
@@ -136,12 +165,15 @@ def _geojson(plan: Plan) -> str:
         geometry = {"type": shape, "coordinates": coordinates}
         return {"type": "Feature", "geometry": geometry, "properties": properties}
 
-    features = [feature("Point", lon_lat[DEPOT], kind="depot", id=instance.ids[DEPOT])]
-    for vehicle, stops in enumerate(plan.schedule, 1):
-        load, path = stops[-1].delivered, [lon_lat[stop.node] for stop in stops]
-        features.append(feature("LineString", path, kind="route", vehicle=vehicle, load=load))
-        for number, stop in enumerate(stops[1:-1], 1):
-            record = {"vehicle": vehicle, "stop": number} | _stop_record(instance, stop, load)
+    features = [
+        feature("Point", lon_lat[depot], kind="depot", id=instance.ids[depot])
+        for depot in range(instance.depots)
+    ]
+    for vehicle, trip in zip(plan.vehicles, plan.trips, strict=True):
+        path, record = [lon_lat[s.node] for s in trip.stops], _trip_record(instance, vehicle, trip)
+        features.append(feature("LineString", path, kind="route", **record))
+        for number, stop in enumerate(customer_stops(trip), 1):
+            record = {"vehicle": vehicle + 1, "stop": number} | _stop_record(instance, stop)
             features.append(feature("Point", lon_lat[stop.node], kind="stop", **record))
     for node, (label, reason) in zip(plan.unserved, unserved_reasons(plan).items(), strict=True):
         features.append(feature("Point", lon_lat[node], kind="unserved", id=label, reason=reason))

@@ -4,6 +4,7 @@ import base64
 from importlib import resources
 
 from tcvrp_env.files import formatting
+from tcvrp_env.files.unserved import unserved_reasons
 from tcvrp_env.problem.plan import Plan
 
 
@@ -16,14 +17,23 @@ def html_report(plan: Plan) -> str:
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         source
     )
-    routes = formatting.schedule_rows(plan)
+    routes = [
+        {
+            "colour": route_colour(index),
+            "vehicle": formatting.vehicle_label(plan.instance, plan.vehicles[index]),
+            "outline": formatting.trip_outline(plan.instance, plan.trips[index]),
+            "stops": stops,
+        }
+        for index, stops in enumerate(formatting.schedule_rows(plan))
+    ]
     return template.render(
         title=formatting.title(plan),
         overview=formatting.overview(plan),
         picture=base64.b64encode(plan_picture(plan, "svg")).decode(),
         violations=plan.violations,
-        unserved=formatting.unserved_reasons(plan),
-        routes=[(route_colour(index), stops) for index, stops in enumerate(routes)],
+        unserved=unserved_reasons(plan),
+        all_optional=not plan.missing,
+        routes=routes,
         columns=[name for name in formatting.SCHEDULE_COLUMNS if name != "vehicle"],
         in_minutes=plan.instance.clock_times or plan.instance.geographic,
     )

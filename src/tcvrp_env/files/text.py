@@ -102,7 +102,7 @@ class TextFile:
 
     @property
     def is_json(self) -> bool:
-        return bool(re.match(r'\s*(\{|\[\s*[\[{"\d])', self.text))
+        return bool(re.match(r'\s*(\{|\[\s*[\[{"])', self.text))
 
     def json(self) -> Any:
         try:
