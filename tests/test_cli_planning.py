@@ -157,3 +157,14 @@ def test_check_names_broken_rules_on_any_terminal(tcvrp, tmp_path):
 def test_the_commands_import_nothing_heavy_until_they_run():
     program = "import sys, agents.cli.planning; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(
+    "problem, flags, code", [("VRPB", "", 1), ("VRPSPD", "", 0), ("VRPSPD", "--pickups-last", 1)]
+)
+def test_pickups_come_last_by_a_files_type_or_by_the_flag(tcvrp, tmp_path, problem, flags, code):
+    nodes = "NODE_COORD_SECTION\n1 0 0\n2 1 0\n3 2 0\nDEMAND_SECTION\n1 0\n2 0\n3 1\n"
+    text = f"TYPE: {problem}\nDIMENSION: 3\nCAPACITY: 5\n{nodes}BACKHAUL_SECTION\n1 0\n2 1\n3 0\n"
+    (tmp_path / "a.vrp").write_text(text)
+    (tmp_path / "a.sol").write_text("Route #1: 1 2\n")
+    assert tcvrp(f"check a.vrp a.sol {flags}").exit_code == code

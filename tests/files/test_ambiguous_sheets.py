@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from tcvrp_env import InputError, read
+from tcvrp_env import InputError, evaluate, read
 from tcvrp_env.files import read_folder
 
 FLEET = {"capacity": 10, "speed": 30}
@@ -172,3 +172,11 @@ def arrays():
 def test_another_format_is_named_as_such(saved, refusal, name, content):
     message = refusal(saved(content, name), **FLEET)
     assert "not one that tcvrp reads" in message and "VRPLIB" in message
+
+
+@pytest.mark.parametrize("deadline, unit", [(25500, "seconds"), (705, "hhmm"), (7.1, "hours")])
+def test_a_deadline_that_cannot_be_met_is_missed_in_any_unit(saved, deadline, unit):
+    """The drive takes 9 minutes from 07:00."""
+    instance = read(saved(sheet("late", "", deadline)), day="07:00", time_unit=unit, **FLEET)
+    assert not evaluate(instance, [[1]]).feasible
+    assert evaluate(instance.replace(speed=1), [[1]]).feasible
