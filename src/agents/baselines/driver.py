@@ -1,15 +1,15 @@
 """What both solvers share: the reduction, the way to the fleet clock, and the final check."""
 
-import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from agents.baselines.fleet_clock import in_sequence
-from agents.baselines.model import Model
+from agents.baselines.model import Model, Tours
 from agents.errors import SolverError
 from agents.planning.budget import Budget
-from agents.reduction import Reduced, Routes, Start
-from tcvrp_env import Instance, Plan, Rules, evaluate
+from agents.reduction import Reduced, Start
+from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_count
 
 # Under a fleet clock: each round's share of the budget, and the share of its customers that may be
@@ -19,8 +19,8 @@ _ROUNDS = ((0.15, 0.1), (0.65, 0.0), (0.2, 0.0))
 
 class Run(Protocol):
     def __call__(
-        self, model: Model, budget: Budget, seed: int, start: Routes, *, chained: bool
-    ) -> Routes | None:
+        self, model: Model, budget: Budget, seed: int, start: Tours, *, chained: bool
+    ) -> Tours | None:
         """The best routes found, if any. `chained` vehicles each leave when the last is home."""
 
 
@@ -28,7 +28,8 @@ class Run(Protocol):
 class Solver:
     name: str
     run: Run
-    cost_steps: float  # see Model.of
+    unsupported: Callable[[Instance, Rules], str | None]  # names what it cannot be given
+    rate_steps: float  # see Units.of
 
     def solve(
         self,
@@ -39,50 +40,49 @@ class Solver:
         seed: int,
         start: Start,
     ) -> Plan:
-        _load_kernels()
         budget = Budget.of(seconds, iterations)
         seed = check_count("seed", seed, least=0) % 2**30
         reduced = Reduced.of(instance, rules, start)
-        model = Model.of(reduced.instance, rules, self.cost_steps)
-        if not model.possible.any():
+        rules = reduced.given.rules
+        if feature := self.unsupported(instance, rules):
+            raise InputError(f"{self.name} has no {feature}: use the method 'search'")
+        model = Model(reduced.instance, rules, self.rate_steps)
+        if not (model.possible.any() and model.kinds):
             return reduced.given
+        first = evaluate(reduced.instance, reduced.start, rules, reduced.given.vehicles)
         chained = rules.clock == "fleet" and model.vehicles > 1
         if chained and not rules.soft_windows:
-            routes = self._on_fleet_clock(reduced, model, budget, seed)
+            found = self._on_fleet_clock(model, budget, seed, first)
         else:
-            routes = self.run(model, budget, seed, reduced.start, chained=chained)
-        if routes is None:
+            tours = self.run(model, budget, seed, model.tours(first), chained=chained)
+            found = None if tours is None else model.plan(tours)
+        if found is None and start is None:
             raise SolverError(f"{self.name} found no plan in {budget}: give it more, or a start")
-        plan = reduced.plan(routes)
+        plan = reduced.plan(found.routes, found.vehicles) if found else reduced.given
         if plan.violations:
             raise SolverError(f"{self.name}'s plan breaks the rules: {plan.violations[0]}")
-        return plan if start is None else min(plan, reduced.given, key=lambda each: each.rank)
+        return plan if start is None else min(reduced.given, plan, key=lambda each: each.rank)
 
-    def _on_fleet_clock(
-        self, reduced: Reduced, model: Model, budget: Budget, seed: int
-    ) -> Routes | None:
+    def _on_fleet_clock(self, model: Model, budget: Budget, seed: int, first: Plan) -> Plan | None:
         """Solvers do far better on vehicles that leave together, so they are chained only once
         such routes fail to fit one after another, and then start from the best plan so far."""
-
-        def rank(routes: Routes) -> tuple[bool, int, float]:
-            return evaluate(reduced.instance, routes, model.rules).rank
-
-        best, chained = reduced.start or None, False
+        plans, chained = [first] if first.routes else [], False
         shares = [share for share, _ in _ROUNDS]
         for number, (share, tolerated_loss) in enumerate(_ROUNDS):
             part = budget.part(share / sum(shares[number:]) if budget.timed else share)
-            routes = self.run(model, part, seed + number, best or [], chained=chained)
-            if routes is None:
+            start = model.tours(_best(plans) or first)
+            tours = self.run(model, part, seed + number, start, chained=chained)
+            if tours is None:
                 continue
+            plans.append(planned := model.plan(tours))
             if not chained:
-                planned = sum(map(len, routes))
-                routes = min(routes, in_sequence(model, routes), key=rank)
-                chained = sum(map(len, routes)) < (1 - tolerated_loss) * planned
-            best = routes if best is None else min(best, routes, key=rank)
-        return best
+                routes = in_sequence(model.instance, model.rules, planned.routes)
+                plans.append(evaluate(model.instance, routes, model.rules))
+                kept = min(plans[-2:], key=lambda plan: plan.rank)
+                chained = kept.served < (1 - tolerated_loss) * planned.served
+                chained |= bool(model.kinds[0].duration_cost)  # a sequence changes the waits
+        return _best(plans)
 
 
-@functools.cache
-def _load_kernels() -> None:
-    """A model needs compiled code, which must not be loaded on the solver's time."""
-    Model.of(Instance([[0, 0], [1, 1]], capacity=1), Rules(), cost_steps=1.0)
+def _best(plans: list[Plan]) -> Plan | None:
+    return min(plans, key=lambda plan: plan.rank, default=None)

@@ -1,39 +1,37 @@
 """Routes that were planned side by side, put one after another on the fleet's clock."""
 
-from agents.baselines.model import Model
+import math
+
 from agents.reduction import Routes
-from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env import Instance, Rules
+from tcvrp_env.problem.driving import Driver, Trip
 
 
-def in_sequence(model: Model, routes: Routes) -> Routes:
+def in_sequence(instance: Instance, rules: Rules, routes: Routes) -> Routes:
     """Turn and order the routes by urgency, and leave out whoever is still reached too late."""
-    turned = [_less_urgent_way(model, route) for route in routes]
-    turned.sort(key=lambda route: _latest_return(model, route))
-    clock, sequence = 0, []
-    for route in turned:
-        here, kept = DEPOT, []
-        for customer in route:
-            arrival = clock + model.durations[here, customer]
-            departure = max(arrival, model.early[customer]) + model.service[customer]
-            back_home = departure + model.durations[customer, DEPOT]
-            if arrival <= model.late[customer] and back_home <= model.late[DEPOT]:
-                here, clock = customer, departure
-                kept.append(customer)
-        clock += model.durations[here, DEPOT]
-        sequence.append(kept)
-    return [route for route in sequence if route]
+    driver, [vehicle] = Driver(instance, rules), instance.fleet
 
+    def drive(route: list[int], ready: float = -math.inf) -> Trip:
+        return driver.trip(route, vehicle, next(driver.visits([route], [vehicle])), ready)
 
-def _less_urgent_way(model: Model, route: list[int]) -> list[int]:
-    tour = [DEPOT, *route, DEPOT]
-    there, back = model.distances[tour[:-1], tour[1:]], model.distances[tour[1:], tour[:-1]]
-    if back.sum() > there.sum() or model.early[route].any():  # waiting makes turning unsafe
-        return route
-    return max(route, route[::-1], key=lambda way: _latest_return(model, way))
+    def latest_end(route: list[int]) -> float:
+        """When it ends if it leaves as much later as its deadlines allow."""
+        stops = drive(route).stops
+        slack = min(instance.late[stop.node] - stop.arrival for stop in stops[1:])
+        return float(stops[-1].departure + slack)
 
+    def less_urgent_way(route: list[int]) -> list[int]:
+        there, back = drive(route), drive(route[::-1])
+        is_as_good = not back.violations and back.distance <= there.distance * (1 + 1e-9)
+        return max(route, route[::-1], key=latest_end) if is_as_good else route
 
-def _latest_return(model: Model, route: list[int]) -> int:
-    """When the vehicle is home if it leaves as late as its deadlines allow, and never waits."""
-    tour = [DEPOT, *route, DEPOT]
-    arrivals = (model.durations[tour[:-1], tour[1:]] + model.service[tour[:-1]]).cumsum()
-    return int((model.late[tour[1:]] - arrivals).min() + arrivals[-1])
+    ready, sequence = -math.inf, []
+    for route in sorted(map(less_urgent_way, routes), key=latest_end):
+        while route and (trip := drive(route, ready)).violations:
+            late = (stop.node for stop in trip.stops[1 : len(route) + 1] if stop.lateness)
+            dropped = next(late, route[-1])
+            route = [each for each in route if each not in (dropped, instance.partner[dropped])]
+        if route:
+            ready = trip.stops[-1].departure
+            sequence.append(route)
+    return sequence

@@ -2,8 +2,6 @@
 
 import itertools
 import warnings
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyvrp
@@ -11,20 +9,22 @@ from pyvrp import search
 from pyvrp.exceptions import PenaltyBoundWarning
 
 from agents.baselines.driver import Solver
-from agents.baselines.model import Model
+from agents.baselines.model import Model, Tours
+from agents.baselines.pyvrp_data import Formulation, unsupported
+from agents.baselines.units import long_leg
 from agents.planning.budget import Budget
-from agents.reduction import Routes, Start
-from tcvrp_env import InputError, Instance, Plan, Rules
+from agents.reduction import Start
+from tcvrp_env import Instance, Plan, Rules
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT
-from tcvrp_env.problem.plan import split_routes
 
 _INFEASIBLE = np.iinfo(np.int64).max  # the cost that PyVRP gives such a solution
-# PyVRP's own settings suit runs of minutes. These do better in seconds.
+_RATE_STEPS = 1e3  # finer costs would leave its penalties too little room in int64
+_LOAD_WORTH = 5  # times the mean cost of the way from the depot
+
+# PyVRP's own settings suit runs of minutes. A budget too short for them gets these.
 _PENALTY_UPDATE_INTERVAL = 50  # iterations
-_NEIGHBOURS, _MOST_PERTURBED = 20, 10
-_LOAD_WORTH = 5  # times the mean distance from the depot
-_HISTORY_PER_SECOND = 40  # of late acceptance, on up to 100 customers
+_MOST_PERTURBED = 10
+_HISTORY_PER_SECOND = 75  # of late acceptance, on up to 100 customers
 _ITERATIONS_PER_SECOND = 4000  # roughly, to size the history for a budget of iterations
 
 
@@ -42,23 +42,19 @@ def solve_pyvrp(
     Raises:
         SolverError: it found no legal plan.
     """
-    rules = Rules.of(rules)
-    if rules.soft_windows:
-        raise InputError("PyVRP has no soft windows: use the method 'search' or 'ortools'")
-    return Solver("PyVRP", _run, cost_steps=1e6).solve(
-        instance, rules, seconds, iterations, seed, start
-    )
+    solver = Solver("PyVRP", _run, unsupported, _RATE_STEPS)
+    return solver.solve(instance, Rules.of(rules), seconds, iterations, seed, start)
 
 
-def _run(model: Model, budget: Budget, seed: int, start: Routes, *, chained: bool) -> Routes | None:
+def _run(model: Model, budget: Budget, seed: int, start: Tours, *, chained: bool) -> Tours | None:
     """PyVRP is stronger with required clients, so prizes stand in only if not everyone fits."""
-    has_room = model.demand[model.direct].sum() <= model.vehicles * model.capacity
-    if model.rules.serve_all and has_room:
-        routes = _search(model, model.direct, budget, seed, start, chained)
-        if routes is not None:
-            return routes
+    loads = (model.demand[model.expected].sum(), model.pickup[model.expected].sum())
+    if model.expected.any() and max(loads) <= model.room:
+        tours = _search(model, model.expected, budget, seed, start, chained)
+        if tours is not None:
+            return tours
         budget = budget.part(1.0 if budget.timed else 0.5)
-    nobody = np.zeros_like(model.direct)
+    nobody = np.zeros_like(model.expected)
     if (share := _prize_share(model)) < 1:
         start = _search(model, nobody, budget.part(0.8), seed, start, chained, share) or start
         budget = budget.part(1.0 if budget.timed else 0.2)
@@ -68,15 +64,11 @@ def _run(model: Model, budget: Budget, seed: int, start: Routes, *, chained: boo
 def _prize_share(model: Model) -> float:
     """Prizes far above the cost of driving hold PyVRP in the first plan that fills the fleet
     exactly. So it begins with this share of them, at which a full load is worth some trips."""
-    demand, prizes = model.demand[model.possible].sum(), model.prize.sum()
-    if model.rules.serve_all or demand <= model.vehicles * model.capacity or not prizes:
+    demand = model.demand.sum()
+    if model.rules.serve_all or demand <= model.room or not model.prize.any():
         return 1.0
-    return float(_LOAD_WORTH * _reach(model) / (prizes / demand * model.capacity))
-
-
-def _reach(model: Model) -> float:
-    """The mean distance from the depot."""
-    return max(float(model.distances[DEPOT, model.possible].mean()), 1.0)
+    full_load = model.prize.sum() / demand * model.room / model.vehicles
+    return float(_LOAD_WORTH * _reach(model) / full_load)
 
 
 def _search(
@@ -84,29 +76,25 @@ def _search(
     required: Array,
     budget: Budget,
     seed: int,
-    start: Routes,
+    start: Tours,
     chained: bool,
     prize_share: float = 1.0,
-) -> Routes | None:
+) -> Tours | None:
     """`pyvrp.solve`, but with penalties that begin at the instance's own scale."""
-    customers = np.flatnonzero(model.possible)
-    model = replace(model, prize=np.rint(model.prize * prize_share))
-    data = _problem_data(model, customers, required, chained)
-    rng = pyvrp.RandomNumberGenerator(seed=seed)
-    wait_weight = search.NeighbourhoodParams().weight_wait_time * model.speed
-    neighbours = search.compute_neighbours(
-        data, search.NeighbourhoodParams(wait_weight, _NEIGHBOURS)
-    )
-    perturbation = search.PerturbationManager(search.PerturbationParams(1, _MOST_PERTURBED))
+    has_choice = (model.possible & ~required).any()
+    prizes = np.rint(model.prize * prize_share) * ~required if has_choice else 0 * model.demand
+    formulation = Formulation(model, required, prizes, chained)
+    data, rng = formulation.data, pyvrp.RandomNumberGenerator(seed=seed)
+    history, perturbation = _effort(budget, int(model.possible.sum()))
+    wait_weight = search.NeighbourhoodParams().weight_wait_time * _cost_of_time(model)
+    neighbours = search.compute_neighbours(data, search.NeighbourhoodParams(wait_weight))
     local_search = search.LocalSearch(data, rng, neighbours, perturbation)
     for operator in search.OPERATORS:
         if operator.supports(data):
             local_search.add_operator(operator(data))
 
-    penalties = _penalties(model, required)
-    first = _solution(data, customers, start, chained)
-    if not start:
-        first = pyvrp.Solution.make_random(data, rng)
+    penalties = _penalties(model, prizes)
+    first = formulation.solution(start) if start else pyvrp.Solution.make_random(data, rng)
     if not start or not first.is_feasible():
         first = local_search(first, penalties.max_cost_evaluator(), exhaustive=True)
     iterations = itertools.count()
@@ -115,20 +103,24 @@ def _search(
         gives_up = best_cost == _INFEASIBLE and required.any()
         return budget.left(next(iterations)) <= (budget.amount / 2 if gives_up else 0)
 
-    seconds = budget.amount / (1 if budget.timed else _ITERATIONS_PER_SECOND)
-    history = _HISTORY_PER_SECOND * seconds * min(100 / len(customers), 1) ** 1.5
+    params = pyvrp.IteratedLocalSearchParams(history_length=history)
     true_best = _TrueBest(first, prize_share)
-    params = pyvrp.IteratedLocalSearchParams(
-        history_length=int(np.clip(history, 20, 300)), callbacks=true_best
-    )
+    if prize_share < 1:
+        params.callbacks = true_best
     algorithm = pyvrp.IteratedLocalSearch(data, penalties, local_search, first, params)
     with warnings.catch_warnings(action="ignore", category=PenaltyBoundWarning):
-        algorithm.run(stop, collect_stats=False)
-    best = true_best.solution
-    if not best.is_feasible():
-        return None
-    visits = (visit for route in best.routes() for visit in route)
-    return split_routes(customers[visit.idx] if visit.is_client() else DEPOT for visit in visits)
+        best = algorithm.run(stop, collect_stats=False).best
+    best = min(best, true_best.solution, key=true_best.rank)
+    return formulation.tours(best) if best.is_feasible() else None
+
+
+def _effort(budget: Budget, customers: int) -> tuple[int, search.PerturbationManager]:
+    """A history that lets the search settle within the budget; with time enough, PyVRP's own."""
+    seconds = budget.amount / (1 if budget.timed else _ITERATIONS_PER_SECOND)
+    history = max(round(_HISTORY_PER_SECOND * seconds * min(100 / customers, 1)), 20)
+    if history >= (usual := pyvrp.IteratedLocalSearchParams().history_length):
+        return usual, search.PerturbationManager(search.PerturbationParams())
+    return history, search.PerturbationManager(search.PerturbationParams(1, _MOST_PERTURBED))
 
 
 class _TrueBest(pyvrp.IteratedLocalSearchCallbacks):
@@ -144,68 +136,58 @@ class _TrueBest(pyvrp.IteratedLocalSearchCallbacks):
         best: pyvrp.Solution,
         cost_evaluator: pyvrp.CostEvaluator,
     ) -> None:
-        self.solution = min(self.solution, candidate, best, key=self._rank)
+        self.solution = min(self.solution, candidate, best, key=self.rank)
 
-    def _rank(self, solution: pyvrp.Solution) -> tuple[bool, float]:
-        missed = solution.uncollected_prizes() / self.prize_share
-        return not solution.is_feasible(), solution.distance() + missed
-
-
-def _problem_data(
-    model: Model, customers: Array, required: Array, chained: bool
-) -> pyvrp.ProblemData:
-    clients = [
-        pyvrp.Client(
-            location=node,
-            delivery=[int(model.demand[node])],
-            service_duration=int(model.service[node]),
-            tw_early=int(model.early[node]),
-            tw_late=int(model.late[node]),
-            prize=0 if required[node] else int(model.prize[node]),
-            required=bool(required[node]),
+    def rank(self, solution: pyvrp.Solution) -> tuple[bool, float]:
+        driving = (
+            solution.distance_cost() + solution.duration_cost() + solution.fixed_vehicle_cost()
         )
-        for node in customers.tolist()
-    ]
-    # One vehicle that reloads at the depot keeps the fleet's clock exactly.
-    fleet = pyvrp.VehicleType(
-        num_available=1 if chained else model.vehicles,
-        capacity=[model.capacity],
-        tw_late=int(model.late[DEPOT]),
-        reload_depots=[DEPOT] if chained else [],
-        max_reloads=model.vehicles - 1 if chained else 0,
-    )
-    locations = [pyvrp.Location(0, 0) for _ in model.demand]  # only the matrices are read
-    depots = [pyvrp.Depot(location=DEPOT)]
-    matrices: tuple[list[Any], list[Any]] = [model.distances], [model.durations]
-    return pyvrp.ProblemData(locations, clients, depots, [fleet], *matrices)
+        return (
+            not solution.is_feasible(),
+            driving + solution.uncollected_prizes() / self.prize_share,
+        )
 
 
-def _penalties(model: Model, required: Array) -> pyvrp.PenaltyManager:
-    """The costs of a step of overload and of lateness, which PyVRP adapts from here."""
-    reach = _reach(model)
-    prize = float(model.prize[~required].max())
-    mean_demand = max(float(model.demand[model.possible].mean()), 1.0)
-    per_load, per_time = 0.2 * reach / mean_demand, 2 * model.speed
+def _penalties(model: Model, prizes: Array) -> pyvrp.PenaltyManager:
+    """The costs of a step of overload, of lateness and of excess distance, which PyVRP adapts."""
+    reach, prize, customers = _reach(model), float(prizes.max()), int(model.possible.sum())
+    mean_load = max(model.total_load / customers, 1.0)
+    rates = np.array([0.2 * reach / mean_load, 2 * _cost_of_time(model), 2 * _cost_of_way(model)])
     if model.rules.serve_all:
-        per_load, per_time = (each * (1 + prize / reach) for each in (per_load, per_time))
+        rates *= 1 + prize / reach
     else:  # overloading must cost more than leaving as much room
-        per_load += 2 * float(model.prize[model.possible].mean()) / mean_demand
+        rates[0] += 2 * prizes.sum() / customers / mean_load
     # At its highest, one step outweighs any gain, as far as int64 can hold the product.
-    worst_violation = max(float(model.horizon) * 10, float(model.demand.sum()), 1.0)
-    highest = min(2 * (prize + reach), 1e18 / worst_violation)
+    stops = max(customers, 10)
+    worst_violation = max(
+        model.horizon * stops, int(model.distances.max()) * stops, model.total_load
+    )
+    highest = min(2 * (prize + reach), 1e18 / max(worst_violation, 1))
     params = pyvrp.PenaltyParams(
         solutions_between_updates=_PENALTY_UPDATE_INTERVAL, min_penalty=1e-6, max_penalty=highest
     )
-    return pyvrp.PenaltyManager(([per_load], per_time, per_time), params)
+    per_load, per_time, per_way = rates.tolist()
+    return pyvrp.PenaltyManager(([per_load], per_time, per_way), params)
 
 
-def _solution(
-    data: pyvrp.ProblemData, customers: Array, routes: Routes, chained: bool
-) -> pyvrp.Solution:
-    clients = [np.searchsorted(customers, route).tolist() for route in routes]
-    if not chained or not routes:
-        return pyvrp.Solution(data, clients)
-    reload = pyvrp.Activity(pyvrp.ActivityType.DEPOT, DEPOT)
-    trips = [[pyvrp.Activity(pyvrp.ActivityType.CLIENT, each) for each in trip] for trip in clients]
-    activities = [activity for trip in trips for activity in (reload, *trip)]
-    return pyvrp.Solution(data, [pyvrp.Route(data, activities[1:], 0)])
+def _reach(model: Model) -> float:
+    """The mean cost of the way from the nearest depot, with half of a vehicle's fixed cost."""
+    ways = model.distances[[kind.start for kind in model.kinds]].min(axis=0)[model.possible]
+    way = np.minimum(ways, 2 * long_leg(model.instance)[0] * model.units.length).mean()
+    fixed = np.mean([kind.fixed_cost for kind in model.kinds])
+    return max(float(way * _cost_of_way(model) + fixed / 2), 1.0)
+
+
+def _cost_of_way(model: Model) -> float:
+    """Of driving one step of distance, in the mean kind of vehicle."""
+    costs = [kind.distance_cost + kind.duration_cost / _speed(model) for kind in model.kinds]
+    return float(np.mean(costs)) or 1.0
+
+
+def _cost_of_time(model: Model) -> float:
+    """Of driving for one step of time."""
+    return _cost_of_way(model) * _speed(model)
+
+
+def _speed(model: Model) -> float:
+    return model.instance.speed * model.units.length / model.units.time

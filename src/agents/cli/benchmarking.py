@@ -1,6 +1,7 @@
 """`tcvrp benchmark`."""
 
 import importlib.util
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +13,7 @@ from agents.training.merging import merged
 
 if TYPE_CHECKING:
     from agents import Agent
-    from tcvrp_env import Task
+    from tcvrp_env import Instance, Rules, Task
 
 _SEED = 2_000_003  # neither training nor validation draws from it
 
@@ -114,16 +115,13 @@ def print_comparison(
     from agents.stepwise import nearest_neighbour
     from tcvrp_env.generators.sources import CollectionSource
 
-    name, solver = "PyVRP", "pyvrp"
-    if task.rules.soft_windows:  # which PyVRP does not have
-        has_ortools = importlib.util.find_spec("ortools")
-        name, solver = ("OR-Tools", "ortools") if has_ortools else ("search", "search")
     if isinstance(task.source, CollectionSource):
         instances, kind = task.source.instances[:count], "of your instances"
     else:
         instances = task.sample(32 if count is None else count, seed)
         kind = f"new instances of {task.num_customers} customers"
     typer.echo(f"\nOn {len(instances)} {kind}, with 95% intervals of the paired gap:\n")
+    name, solver = _reference(instances, task.rules)
     policies = {
         f"{label}, {decoding}": {"method": "policy", "agent": each, "decoding": decoding}
         for label, each in (agent if isinstance(agent, dict) else {"policy": agent}).items()
@@ -136,3 +134,15 @@ def print_comparison(
         name: {"method": solver, "seconds": seconds},
     }
     typer.echo(agents.compare(instances, planners, task.rules, pairs=task.pairs))
+
+
+def _reference(instances: "Sequence[Instance]", rules: "Rules") -> tuple[str, str]:
+    """The name and method of the first solver that takes them all, else our search's."""
+    from agents.baselines import ortools_data, pyvrp_data
+
+    if not any(pyvrp_data.unsupported(instance, rules) for instance in instances):
+        return "PyVRP", "pyvrp"
+    is_refused = any(ortools_data.unsupported(instance, rules) for instance in instances)
+    if importlib.util.find_spec("ortools") and not is_refused:
+        return "OR-Tools", "ortools"
+    return "search", "search"
