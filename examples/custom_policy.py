@@ -1,6 +1,6 @@
 """A policy of your own: a module from a batch of observations to a logit for each node.
 
-tcvrp train --policy examples/custom_policy.py:MyPolicy
+tcvrp train --policy examples/custom_policy.py:MyPolicy --set policy_options.width=64
 """
 
 import torch
@@ -10,9 +10,9 @@ from torch import nn
 class MyPolicy(nn.Module):
     """Scores every node with one small network, so it runs at any size. The trainer masks."""
 
-    def __init__(self):
+    def __init__(self, width=32):
         super().__init__()
-        self.score = nn.Sequential(nn.Linear(7, 32), nn.ReLU(), nn.Linear(32, 1))
+        self.score = nn.Sequential(nn.Linear(7, width), nn.ReLU(), nn.Linear(width, 1))
 
     def forward(self, obs):
         room = obs["vehicle"][:, :1]  # the share of capacity left, (batch, 1)

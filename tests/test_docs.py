@@ -14,6 +14,7 @@ import pytest
 
 from agents.cli import main
 from agents.training.settings import Settings
+from agents.training.start import environments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,7 +33,7 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(code, names)
         elif language == "toml":
-            assert Settings.of(tomllib.loads(code)).tasks()
+            assert environments(Settings.of(tomllib.loads(code)))
         elif language != "text":
             for line in code.replace("\\\n", "").splitlines():
                 words = shlex.split(line, comments=True)

@@ -6,13 +6,16 @@ import agents
 from agents.policy.agent import SHIPPED
 from agents.training.run import stored_settings
 from agents.training.settings import Settings
+from agents.training.start import environments
 from experiments import shipped
 
 
 @pytest.mark.parametrize("full", [False, True])
 @pytest.mark.parametrize("name", shipped.RECIPES)
 def test_a_recipe_is_valid_and_has_its_models_rules(name, full):
-    rules = [Settings.of(run).tasks()[0].rules for run in shipped.runs(name, full).values()]
+    rules = [
+        environments(Settings.of(run))[0].task.rules for run in shipped.runs(name, full).values()
+    ]
     assert rules[-1] == agents.load(name).rules
 
 

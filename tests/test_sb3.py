@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor, VecNormalize
 
 import agents
 from agents.policy.actor import Actor
@@ -186,6 +186,28 @@ def test_an_encoding_does_not_outlive_its_weights(attention):
     other.policy.predict_values(obs)
     other.set_parameters(attention.get_parameters())
     assert torch.equal(other.policy.predict_values(obs), attention.policy.predict_values(obs))
+
+
+@torch.no_grad()
+def test_an_encoding_does_not_outlive_a_change_of_sign():
+    used, fresh = attention_model(), attention_model()
+    obs = tensors(used.env.reset())
+    before = used.policy.predict_values(obs)
+    for model in (used, fresh):
+        model.policy.network.embed_nodes.weight.data *= -1
+    assert torch.equal(used.policy.predict_values(obs), fresh.policy.predict_values(obs))
+    assert not torch.equal(used.policy.predict_values(obs), before)
+
+
+def test_vec_normalize_may_not_rescale_the_mask():
+    def learn(**options):
+        env = RoutingVecEnv("TCVRP-v0", 4, num_customers=6, on_invalid="raise")
+        model = MaskablePPO(MaskableAttentionPolicy, VecNormalize(env, **options), n_steps=16)
+        return model.learn(1)
+
+    with pytest.raises(InputError, match="VecNormalize"):
+        learn()
+    assert learn(norm_obs=False).num_timesteps == 64
 
 
 @torch.no_grad()

@@ -18,10 +18,14 @@ def load_object(code: str | Callable[..., Any]) -> Any:
     location, _, name = code.rpartition(":")
     if not location or not name.isidentifier():
         raise InputError(f"{code!r} is not of the form file.py:Name or package.module:Name")
-    module = _import_file(Path(location)) if location.endswith(".py") else _import_module(location)
-    if not callable(found := getattr(module, name, None)):
+    if not callable(found := getattr(import_code(location), name, None)):
         raise InputError(f"{location} has no class or function {name!r}")
     return found
+
+
+def import_code(location: str) -> ModuleType:
+    """Import "file.py" or "package.module"."""
+    return _import_file(Path(location)) if location.endswith(".py") else _import_module(location)
 
 
 def name_of(code: str | Callable[..., Any]) -> str:

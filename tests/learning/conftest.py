@@ -17,11 +17,17 @@ def tiny():
     }
 
 
+@pytest.fixture
+def tiny_own(tiny):
+    """The same for a policy of one's own, which has no architecture."""
+    return {name: value for name, value in tiny.items() if name != "architecture"}
+
+
 @pytest.fixture(autouse=True)
 def no_learning_curve(request, monkeypatch):
     """Drawing it would take most of these tests' time."""
     if "curve" not in request.node.name:
-        monkeypatch.setattr("agents.training.metrics.draw_curve", lambda folder: None)
+        monkeypatch.setattr("agents.training.metrics.draw_curve", lambda *_: None)
 
 
 @pytest.fixture

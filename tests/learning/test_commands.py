@@ -1,7 +1,10 @@
 """`tcvrp train` and `tcvrp benchmark`."""
 
 import json
+import re
 import sys
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,10 +26,17 @@ def tcvrp(tmp_path, monkeypatch, capsys):
     return call
 
 
-def test_training_ends_with_a_table_against_pyvrp(tcvrp, monkeypatch):
-    monkeypatch.setattr("agents.cli.training._COMPARED_INSTANCES", 1)
-    code, out, _ = tcvrp(f"train {SMALL} --out run")
-    assert code == 0 and "| policy, best" in out and "| PyVRP" in out
+def test_training_ends_with_a_table_and_a_curve(tcvrp, monkeypatch):
+    monkeypatch.setattr("agents.cli.summary.COMPARED_INSTANCES", 2)
+    monkeypatch.setattr("agents.cli.summary.SOLVER_SECONDS", 0.02)
+    lines = []
+    monkeypatch.setattr("matplotlib.axes.Axes.axhline", lambda _, y, **style: lines.append(y))
+    code, out, _ = tcvrp(f"train {SMALL} --device cpu --out run")
+    assert code == 0 and "| policy, best" in out and "run/curve.png" in out
+    assert "by ppo on TCVRP-v0 (6 customers; rules: tcvrp) for 2 updates, on cpu." in out
+    assert "TCVRP-v0 (6 customers; rules: tcvrp), trained on cpu." in out
+    # Here the table has all the validation instances, so the line is at the solver's cost.
+    assert lines == [pytest.approx(float(re.search(r"\| PyVRP +\| +([\d.]+)", out)[1]), abs=1e-3)]
     function = "agents.stepwise:nearest_neighbour"
     code, out, _ = tcvrp(f"benchmark --agent run --count 2 --seconds 0.02 --function {function}")
     assert code == 0 and "2 new instances of 6 customers" in out and "| agents.stepwise" in out
@@ -66,3 +76,13 @@ def test_a_benchmark_uses_the_runs_own_instances(tcvrp):
     assert tcvrp(f"train {SMALL} -e num_vehicles=1 -e capacity=0.5 --no-compare --out run")[0] == 0
     code, out, _ = tcvrp("benchmark --agent run --count 2 --seconds 0.01")
     assert code == 0 and out.count(" 0.0 |") == 4  # no demand fits, so nobody is served
+
+
+def test_runs_begun_in_the_same_second_each_get_a_folder(tcvrp, tmp_path, monkeypatch):
+    frozen = SimpleNamespace(now=lambda: datetime(2030, 1, 2))
+    monkeypatch.setattr("agents.cli.training.datetime", frozen)
+    (tmp_path / "runs/2030-01-02-000000").mkdir(parents=True)  # as a run that has just begun
+    codes = [tcvrp(f"train {SMALL} --no-compare --seed {seed}")[0] for seed in (1, -1, 2)]
+    found = {path.name: (path / "agent.json").exists() for path in (tmp_path / "runs").iterdir()}
+    assert codes == [0, 2, 0]
+    assert found == {f"2030-01-02-000000{end}": bool(end) for end in ("", "-2", "-3")}

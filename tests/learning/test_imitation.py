@@ -1,4 +1,4 @@
-"""Search's plans as lessons."""
+"""Search's plans as demonstrations."""
 
 import signal
 
@@ -10,7 +10,7 @@ from random_cases import random_instance, random_rules
 import agents
 from agents.search import search
 from agents.search.annealing import Annealing
-from agents.training.imitation import Lesson
+from agents.training.imitation import Demonstration
 from agents.training.metrics import read_metrics
 from tcvrp_env import Instance, Task, evaluate
 from tcvrp_env.problem.plan import split_routes
@@ -19,7 +19,10 @@ CORNERS = [[0, 0], [1, 0], [1, 1], [-5, 0], [-5, -5]]
 
 
 def taught(plan, order="far", mirror=1):
-    lesson, coords = Lesson.of(plan, plan.instance.num_customers), mirror * plan.instance.positions
+    lesson, coords = (
+        Demonstration.of(plan, plan.instance.num_customers),
+        mirror * plan.instance.positions,
+    )
     return split_routes(lesson.actions(coords, order, np.random.default_rng(0)))
 
 

@@ -141,12 +141,38 @@ def test_a_function_that_ignores_the_mask_is_reported():
         agents.compare(Task.of("TCVRP-v0").sample(1), {"stubborn": lambda obs: 3}, "tcvrp")
 
 
-def test_predict_notices_new_weights():
+def change_sign(policy):
+    policy.embed_nodes.weight.data *= -1
+
+
+def step_fused_adam(policy):
+    """Every weight goes to its opposite, so no norm changes, and nor does `_version`."""
+    weight = policy.embed_nodes.weight
+    weight.grad = weight.detach().clone()
+    torch.optim.Adam([weight], lr=2e6, eps=1e6, fused=True).step()
+
+
+@pytest.mark.parametrize("change", [change_sign, step_fused_adam, None])
+def test_predict_notices_new_weights(change):
     agent, (obs, _) = agents.load("vrptw"), gym.make_vec("VRPTW-v0", 16).reset(seed=0)
     before = agent.predict(obs)
-    agent.policy.embed_nodes.weight.data *= -2
+    if change:
+        change(agent.policy)
+    else:
+        agent.policy = agents.load("soft").policy
     assert agent.predict(obs).tolist() == agents.Agent(agent.policy).predict(obs).tolist()
     assert agent.predict(obs).tolist() != before.tolist()
+
+
+def test_a_policys_own_error_stays_as_it_is():
+    class Failing(torch.nn.Module):
+        def forward(self, obs):
+            raise RuntimeError("mine")
+
+    agent = agents.Agent(Failing(), policy_name="own.py:Failing")
+    with pytest.raises(RuntimeError, match="trained on 50 customers") as raised:
+        agent.plans(Task.of("VRPTW-v0", num_customers=5).sample(1))
+    assert type(raised.value) is RuntimeError and raised.value.args == ("mine",)
 
 
 def test_predict_takes_an_observation_that_went_through_json():

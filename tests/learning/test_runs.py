@@ -1,14 +1,14 @@
-"""A run's folder: resuming, checkpoints, loading, and several processes."""
+"""A run's folder: resuming, checkpoints and loading."""
 
 import json
 import os
 import signal
-import subprocess
 import sys
-import textwrap
+import time
 
 import pytest
 import torch
+from numba.core import event
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import agents
@@ -99,8 +99,8 @@ def test_another_run_is_not_overwritten(run, tiny):
 
 def test_metrics_reach_csv_tensorboard_and_a_curve(run):
     rows, board = read_metrics(run), EventAccumulator(str(run / "tensorboard")).Reload()
-    for name in ("cost", "distance", "served_share", "entropy", "kl", "steps_per_second"):
-        assert [event.value for event in board.Scalars(name)] == pytest.approx(
+    for name in ("cost", "distance", "served_share", "policy_loss", "explained_variance", "kl"):
+        assert [each.value for each in board.Scalars(name)] == pytest.approx(
             [r[name] for r in rows]
         )
     assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
@@ -113,10 +113,10 @@ def test_fine_tuning_starts_from_the_weights_given(tmp_path, run):
     assert len(read_metrics(tmp_path / "tuned")) == 2
 
 
-def test_only_code_that_the_caller_names_is_imported(tmp_path, tiny):
+def test_only_code_that_the_caller_names_is_imported(tmp_path, tiny_own):
     (tmp_path / "own.py").write_text(OWN_POLICY)
     name, run = f"{tmp_path / 'own.py'}:Own", tmp_path / "run"
-    trained = agents.train(run, **tiny, policy=name)
+    trained = agents.train(run, **tiny_own, policy=name)
     (tmp_path / "imported").unlink()
     with pytest.raises(InputError, match="your own policy"):
         agents.load(run)
@@ -142,36 +142,6 @@ def test_a_damaged_or_newer_run_is_named(run, file, content, named):
         agents.load(run)
 
 
-def test_two_processes_under_torchrun_agree_on_weights_and_not_on_instances(tmp_path, tiny):
-    script = f"""
-        import json, os, agents, tcvrp_env
-        drawn = []
-        def generator(rng):
-            drawn.append(rng.random((6, 2)))
-            return tcvrp_env.Instance(drawn[-1], 1, capacity=3)
-        agent = agents.train("run", **{tiny | {"env_options": {}}}, generator=generator)
-        weights = [each.tolist() for each in agent.policy.parameters()]
-        with open(os.environ["RANK"], "w") as file:
-            json.dump([weights, [coords.sum() for coords in drawn[-4:]]], file)
-    """
-    (tmp_path / "script.py").write_text(textwrap.dedent(script))
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    subprocess.run([*torchrun, *local, "script.py"], cwd=tmp_path, check=True, timeout=300)
-    (weights, drawn), (other_weights, other_drawn) = (
-        json.loads((tmp_path / rank).read_text()) for rank in "01"
-    )
-    assert weights == other_weights and not set(drawn) & set(other_drawn)
-    assert [row["update"] for row in read_metrics(tmp_path / "run")] == [1, 2, 3, 4]
-
-
-def test_a_local_helpers_error_reaches_the_leader(tmp_path, tiny):
-    code = "import os\nreward = lambda step: -step.cost * (1e999 if 'RANK' in os.environ else 1)"
-    (tmp_path / "own.py").write_text(code)
-    with pytest.raises(agents.PolicyError, match=r"stopped.*reward function"):
-        agents.train(tmp_path / "run", **tiny, processes=2, reward=f"{tmp_path / 'own.py'}:reward")
-
-
 def test_a_new_budget_replaces_the_old_one_of_either_kind(run):
     spent = load_checkpoint(run)[1].seconds
     agents.train(run, resume=True, seconds=spent + 5, on_update=pause_at(5))
@@ -193,3 +163,88 @@ def test_resuming_with_other_code_is_refused(tmp_path, tiny):
     agents.train(tmp_path, **tiny, reward=distance)
     with pytest.raises(InputError, match="reward = 'distance'"):
         agents.train(tmp_path, resume=True, reward=lambda step: step.distance)
+
+
+def test_a_folder_is_claimed_before_anything_is_written(tmp_path, tiny):
+    refusals = []
+
+    def reward(step):  # it runs during the first update
+        if not refusals:
+            with pytest.raises(InputError) as refused:
+                agents.train(tmp_path, **tiny)
+            refusals.append(str(refused.value))
+        return -step.cost
+
+    agents.train(tmp_path, **tiny, reward=reward)
+    assert refusals == [f"another run is training in {tmp_path}"]
+
+
+def test_a_run_is_resumed_once_at_a_time(run):
+    def resume_again(spent, row):
+        with pytest.raises(InputError, match="another run"):
+            agents.train(run, resume=True, updates=9)
+
+    agents.train(run, resume=True, updates=6, on_update=resume_again)
+    assert len(read_metrics(run)) == 6
+
+
+@pytest.mark.parametrize(
+    ("lost", "advice"), [(["checkpoint"], "--init"), (["checkpoint", "weights"], "another --out")]
+)
+def test_resuming_without_a_checkpoint_overwrites_nothing(run, lost, advice):
+    for name in lost:
+        (run / f"{name}.safetensors").unlink()
+    before = {path: path.read_bytes() for path in run.glob("*.*")}
+    with pytest.raises(InputError, match=advice):
+        agents.train(run, resume=True, updates=9)
+    assert before == {path: path.read_bytes() for path in run.glob("*.*")}
+
+
+class Wide(torch.nn.Module):
+    def __init__(self, width, gain=1.0):
+        super().__init__()
+        self.score, self.gain = torch.nn.Linear(1, width), gain
+
+    def forward(self, obs):
+        return self.gain * self.score(obs["distance"][..., None]).sum(-1)
+
+
+def test_policy_options_are_recorded_and_used_again(tmp_path, tiny_own):
+    run, options = tmp_path / "run", {"width": 3, "gain": 2.0}
+    with pytest.raises(agents.PolicyError, match=r"policy_options.*width"):
+        agents.train(run, **tiny_own, policy=Wide)
+    agents.train(run, **tiny_own, policy=Wide, policy_options=options)
+    with pytest.raises(InputError, match="policy_options"):
+        agents.train(run, resume=True, policy=Wide, policy_options={"gain": 3.0})
+    later = [
+        agents.load(run, Wide),
+        agents.train(run, resume=True, policy=Wide, updates=5),
+        agents.train(tmp_path / "tuned", **tiny_own, init=run, policy=Wide),
+        agents.train(tmp_path / "tuned", resume=True, policy=Wide, updates=5),
+    ]
+    assert {(each.policy.score.out_features, each.policy.gain) for each in later} == {(3, 2.0)}
+
+
+def test_a_first_release_run_of_an_own_policy_resumes(tmp_path, tiny_own):
+    """It recorded an architecture that it did not use, and trained on all its instances."""
+    agents.train(tmp_path, **tiny_own, policy=lambda: Wide(2), held_out=0)
+    stored = json.loads((tmp_path / "settings.json").read_text())
+    del stored["held_out"], stored["policy_options"]
+    (tmp_path / "settings.json").write_text(json.dumps(stored | {"architecture": {"width": 128}}))
+    agents.train(tmp_path, resume=True, policy=lambda: Wide(2), updates=5)
+    assert json.loads((tmp_path / "settings.json").read_text())["held_out"] == 0
+
+
+def test_compiling_is_announced_and_outside_the_budget(tmp_path, tiny, capsys, monkeypatch):
+    late = [0.0]
+    now = time.perf_counter
+    monkeypatch.setattr(time, "perf_counter", lambda: now() + late[0])
+
+    def reward(step):
+        with event.trigger_event("numba:compile"):
+            late[0] += 1000
+        return -step.cost
+
+    agents.train(tmp_path, **tiny, seconds=900, reward=reward)
+    assert len(read_metrics(tmp_path)) == 4 and read_metrics(tmp_path)[-1]["seconds"] < 900
+    assert capsys.readouterr().out.count("Compiling") == 1

@@ -6,23 +6,20 @@ import torch
 from torch import nn
 
 import agents
+from agents.episodes.builtin import DeviceEpisodes, HostEpisodes
 from agents.policy.actor import Actor
 from agents.policy.architecture import PRESETS, Architecture
 from agents.policy.attention import AttentionPolicy
-from agents.policy.rollout import HostEpisodes, fixed_tensors, play, sampler
-from agents.training import advantages
-from agents.training.distributed import Team
-from agents.training.experience import Experience
-from agents.training.learner import Learner
+from agents.policy.rollout import play, sampler
+from agents.training.backend import CPU
+from agents.training.buffer import RolloutBuffer
+from agents.training.memory import Memory
 from agents.training.metrics import read_metrics
+from agents.training.reinforce import Reinforce
 from agents.training.run import load_checkpoint
 from agents.training.settings import Settings
+from agents.training.start import environments
 from tcvrp_env import InputError, Instance, Rules, Task
-from tcvrp_env.step.observation import changing_entries
-from tcvrp_env.step.tables import Tables
-from tcvrp_env.step.tensors import TensorEpisodes
-
-CPU = torch.device("cpu")
 
 
 class Linear(nn.Module):
@@ -56,7 +53,7 @@ def test_a_short_run_improves(tmp_path, tiny, changes):
     assert last["validation_cost"] < 0.9 * first["validation_cost"]
 
 
-@pytest.mark.parametrize("driver", [HostEpisodes, TensorEpisodes.of])
+@pytest.mark.parametrize("driver", [HostEpisodes, DeviceEpisodes])
 @pytest.mark.parametrize(
     "architecture",
     [Architecture(fill_bins=10, glimpse_heads=2), PRESETS["medium"], PRESETS["paper"]],
@@ -66,43 +63,37 @@ def test_the_ratio_starts_at_one_and_no_filler_step_is_learnt_from(architecture,
     actor = Actor(AttentionPolicy(architecture))
     for parameter in actor.parameters():  # so that every feature has a say
         parameter.data += 0.03 * torch.randn_like(parameter)
-    tables = Tables.of(Task.of("TCVRP-v0", num_customers=30).sample(4), Rules.of("tcvrp"))
-    fixed = fixed_tensors(tables, False, CPU)
-    rollout = play(
-        actor, fixed, driver(tables, 3, CPU), sampler(lambda step: torch.rand(4, 3)), record=True
+    instances = Task.of("TCVRP-v0", num_customers=30).sample(4)
+    episodes, choose = driver(instances, Rules.of("tcvrp"), 3), sampler(lambda _: torch.rand(4, 3))
+    buffer = RolloutBuffer(
+        episodes,
+        lambda some, rows, keep: play(actor, some, choose, record=True, keep_observations=keep),
+        Memory(actor, CPU.memory).limits(episodes),
+        minibatches=2,
     )
-    experience = Experience(fixed, rollout, torch.ones(4))
-    parts = experience.minibatches(2)
-    assert sum(part.real.sum() for part in parts) == experience.is_decision.sum()
-    for part in parts:
-        again = actor(part.fixed, part.changing)[0].gather(-1, part.actions[..., None])[..., 0]
-        torch.testing.assert_close(again, part.log_probs, atol=2e-4, rtol=0)
-        assert torch.equal(part.changing["action_mask"].sum(-1) > 1, part.real)
+    assert sum(each.valid.sum() for each in buffer.minibatches) == buffer.is_decision.sum()
+    for (batch,) in map(buffer.batches, buffer.minibatches):
+        again = batch.taken(actor(batch.fixed, batch.changing)[0])
+        torch.testing.assert_close(again, batch.old_log_probs, atol=2e-4, rtol=0)
+        assert torch.equal(batch.changing["action_mask"].sum(-1) > 1, batch.weights > 0)
 
 
 def test_one_legal_action_among_a_thousand_gives_finite_gradients():
     coords = np.random.default_rng(0).random((1001, 2))
     instance = Instance(coords, np.r_[0, 1, np.full(999, 9)], capacity=5)
-    tables, actor = Tables.of([instance], Rules()), Actor(AttentionPolicy())
-    changing = changing_entries(*(block[None] for block in HostEpisodes(tables, 1, CPU).start()))
-    log_probs, _ = actor(fixed_tensors(tables, False, CPU), changing)
+    actor = Actor(AttentionPolicy())
+    log_probs, _ = actor(*HostEpisodes([instance], Rules()).reset(CPU.device))
     assert log_probs[0, 0, 1] == 0
     (log_probs.exp() * log_probs).sum().backward()
     gradients = [each.grad for each in actor.parameters() if each.grad is not None]
     assert gradients and all(each.isfinite().all() for each in gradients)
 
 
-def test_generalised_advantages_by_hand():
-    rewards, values = torch.tensor([1.0, 2, 3]), torch.tensor([5.0, 99, 2])
-    found = advantages.generalised(rewards, values, torch.tensor([True, False, True]), decay=0.5)
-    assert found.tolist() == [(1 + 2 + 2 - 5) + 0.5 * (3 - 2), 0, 3 - 2]
-
-
 def test_the_baseline_is_replaced_only_by_a_better_policy(tiny):
     settings = Settings.of(tiny | {"algo": "reinforce", "baseline_every": 1, "learning_rate": 1e-9})
     policy = Linear()
     policy.score.weight.data = torch.tensor([[0.0, -50]])  # goes home at once
-    learner = Learner(policy, settings.tasks(), settings, Team(CPU))
+    learner = Reinforce(policy, environments(settings), settings, CPU)
     for weights in ([0.0, 50], [0.0, -50]):
         policy.score.weight.data = torch.tensor([weights])
         learner.update(0, 0)
@@ -112,7 +103,7 @@ def test_the_baseline_is_replaced_only_by_a_better_policy(tiny):
 @pytest.mark.parametrize(
     ("then", "named"),
     [
-        (lambda logits: logits[:, 1:], r"shape \(32, 8\), not \(32, 9\)"),
+        (lambda logits: logits[:, 1:], r"shape \(2, 8\), not \(2, 9\)"),
         (lambda logits: logits * torch.nan, "NaN"),
         (lambda logits: (logits, logits), "tuple"),
         (torch.Tensor.detach, "do not depend"),
@@ -120,18 +111,18 @@ def test_the_baseline_is_replaced_only_by_a_better_policy(tiny):
         (nn.BatchNorm1d(9), "batch normalisation"),
     ],
 )
-def test_a_policy_that_breaks_the_contract_is_told_how(tmp_path, tiny, then, named):
+def test_a_policy_that_breaks_the_contract_is_told_how(tmp_path, tiny_own, then, named):
     with pytest.raises(agents.PolicyError, match=named):
-        agents.train(tmp_path / "run", **tiny, policy=lambda: Linear(then))
+        agents.train(tmp_path / "run", **tiny_own, policy=lambda: Linear(then))
     assert not (tmp_path / "run").exists()
 
 
-def test_a_policy_may_mask_by_itself(tmp_path, tiny):
+def test_a_policy_may_mask_by_itself(tmp_path, tiny_own):
     class Masking(Linear):
         def forward(self, obs):
             return super().forward(obs).masked_fill(obs["action_mask"] == 0, -torch.inf)
 
-    agents.train(tmp_path, **tiny, policy=Masking)
+    agents.train(tmp_path, **tiny_own, policy=Masking)
     assert all(np.isfinite(row["entropy"]) for row in read_metrics(tmp_path))
 
 
@@ -170,12 +161,20 @@ def test_mixed_sizes_take_turns(tmp_path, tiny):
         ({"learnig_rate": 1}, "learnig_rate.*learning_rate"),
         ({"seconds": -1}, "seconds = -1"),
         ({"episodes": 1}, "episodes = 1"),
-        ({"algo": "imitation", "reward": "rewards.py:mine"}, "ignore your reward"),
+        ({"algo": "imitation", "reward": lambda step: step.served}, "ignore your reward"),
         ({"architecture": {"width": 50}}, "width 50"),
         ({"architecture": "huge"}, "huge"),
         ({"env": "TCVRP-v1"}, "TCVRP-v1"),
         ({"device": "tpu"}, "tpu"),
-        ({"policy": "absent.py:Policy"}, "absent.py"),
+        ({"reward": "absent.py:reward"}, "absent.py"),
+        ({"policy": Linear}, "architecture shapes the attention policy, not your own"),
+        ({"policy_options": {"width": 64}}, "policy_options are for your own"),
+        ({"batch_size": 10**7}, "batch_size = 10000000"),
+        ({"episodes": 10**7}, "episodes = 10000000"),
+        ({"validation_instances": 10**7}, "validation_instances = 10000000"),
+        ({"architecture": {"width": 10**7}}, "architecture.width = 10000000"),
+        ({"env": "VRPTW-v0", "env_options": {"num_customers": 3001}}, "up to 3,000 customers"),
+        ({"algo": "builtins:dict"}, "no subclass"),
     ],
 )
 def test_bad_settings_are_named_in_one_line(tmp_path, tiny, changes, named):

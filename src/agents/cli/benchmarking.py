@@ -89,18 +89,27 @@ def _load(name: str, policy: str | None, *, alone: bool) -> "Agent":
 
 def _like_its_training(folder: Path, agent: "Agent") -> tuple[str, dict[str, Any]]:
     """An environment's id and keywords, as far as they can be had without importing users' code."""
+    from agents.training import start, validation
     from agents.training.run import SETTINGS, stored_settings
+    from tcvrp_env import InputError
+    from tcvrp_env.tasks import ENVIRONMENTS
 
     keywords = {"rules": agent.rules, "num_customers": agent.num_customers}
     if not (folder / SETTINGS).exists():
         hard = "VRPTW-v0" if agent.rules.serve_all else "TCVRP-v0"
         return "SoftVRPTW-v0" if agent.rules.soft_windows else hard, keywords
     settings = stored_settings(folder)
+    if (env_id := str(settings.env)) not in ENVIRONMENTS:
+        raise InputError(f"{folder} was trained on your own environment: name it, --env {env_id}")
     if settings.own_parts().keys() & {"generator", "env_options"}:
-        return settings.env, keywords
-    if "instances" in settings.env_options:
-        del keywords["num_customers"]
-    return settings.env, settings.model_copy(update={"reward": None}).env_keywords() | keywords
+        return env_id, keywords
+    settings = settings.model_copy(update={"reward": None})
+    if "instances" not in settings.env_options:
+        return env_id, settings.env_keywords()[0] | keywords
+    env = start.environments(settings)[0]
+    typer.echo(f"Comparing on some {validation.kind_of_instances(env)}.")
+    given = validation.held_out_or_all(env)
+    return env_id, {"instances": given, "rules": agent.rules, "pairs": agent.pairs}
 
 
 def print_comparison(
@@ -121,7 +130,7 @@ def print_comparison(
         instances = task.sample(32 if count is None else count, seed)
         kind = f"new instances of {task.num_customers} customers"
     typer.echo(f"\nOn {len(instances)} {kind}, with 95% intervals of the paired gap:\n")
-    name, solver = _reference(instances, task.rules)
+    name, solver = solver_for(instances, task.rules)
     policies = {
         f"{label}, {decoding}": {"method": "policy", "agent": each, "decoding": decoding}
         for label, each in (agent if isinstance(agent, dict) else {"policy": agent}).items()
@@ -136,7 +145,7 @@ def print_comparison(
     typer.echo(agents.compare(instances, planners, task.rules, pairs=task.pairs))
 
 
-def _reference(instances: "Sequence[Instance]", rules: "Rules") -> tuple[str, str]:
+def solver_for(instances: "Sequence[Instance]", rules: "Rules") -> tuple[str, str]:
     """The name and method of the first solver that takes them all, else our search's."""
     from agents.baselines import ortools_data, pyvrp_data
 

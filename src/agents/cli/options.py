@@ -7,7 +7,7 @@ import typer
 
 from agents.training.merging import merged
 
-Env = Annotated[str | None, typer.Option(help="TCVRP-v0, VRPTW-v0 or SoftVRPTW-v0.")]
+Env = Annotated[str | None, typer.Option(help="An id such as TCVRP-v0, or your own: file.py:make.")]
 Customers = Annotated[int | None, typer.Option(help="Customers in each instance.")]
 Instances = Annotated[str | None, typer.Option(help="A folder of instance files to use.")]
 Policy = Annotated[str | None, typer.Option(help="Your own policy: file.py:Class or module:Class.")]

@@ -1,8 +1,10 @@
 """`tcvrp train`."""
 
+import itertools
+import math
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,13 +13,10 @@ import typer
 from typer import Option
 
 from agents.cli import options
-from agents.cli.benchmarking import print_comparison
 from agents.training.merging import merged
 
 if TYPE_CHECKING:
-    from agents.training.trainer import OnUpdate
-
-_COMPARED_INSTANCES = 16
+    from agents.training.loop import OnUpdate
 
 
 def train(
@@ -28,7 +27,8 @@ def train(
     seed: Annotated[int | None, Option(help="0 by default.")] = None,
     customers: options.Customers = None,
     algo: Annotated[
-        str | None, Option(help="ppo, imitation, actor-critic, reinforce or maskable-ppo.")
+        str | None,
+        Option(help="ppo, imitation, actor-critic, reinforce, maskable-ppo, file.py:Class."),
     ] = None,
     architecture: Annotated[str | None, Option(help="small, medium, large or paper.")] = None,
     policy: options.Policy = None,
@@ -47,8 +47,10 @@ def train(
 ) -> None:
     """Train a policy, and compare it with a solver."""
     import agents
+    from agents.cli.summary import print_summary
     from agents.training.distributed import launched_rank
-    from agents.training.run import resumed_settings
+    from agents.training.metrics import CURVE, METRICS
+    from agents.training.run import CHECKPOINT, resumed_settings
 
     if out is None and (resume or launched_rank() is not None):
         raise typer.BadParameter("--resume and torchrun need --out, the run's folder")
@@ -72,21 +74,41 @@ def train(
     for changes in (flags, {"env_options": options.parse_pairs(env_option)}):
         given = merged(given, changes)
     given = merged(given, options.parse_pairs(setting))
-    out = out or Path("runs", f"{datetime.now():%Y-%m-%d-%H%M%S}")
 
-    if launched_rank():
-        agents.train(out, resume=resume, **given)
-        return
-    try:
-        with _progress_bar() as on_update:
-            agent = agents.train(out, resume=resume, on_update=on_update, **given)
-    except KeyboardInterrupt:
-        typer.echo(f"Interrupted. To go on: tcvrp train --resume --out {out}", err=True)
-        raise typer.Exit(130) from None
+    with ExitStack() as cleanup:
+        out = out or cleanup.enter_context(_new_folder())
+        if launched_rank():
+            agents.train(out, resume=resume, **given)
+            return
+        try:
+            with _progress_bar() as on_update:
+                agent = agents.train(out, resume=resume, on_update=on_update, **given)
+        except KeyboardInterrupt:
+            saved = (out / CHECKPOINT).exists()
+            advice = f"To go on: tcvrp train --resume --out {out}" if saved else "Nothing is saved."
+            typer.echo(f"Interrupted. {advice}", err=True)
+            raise typer.Exit(130) from None
     typer.echo(f"The run has spent its budget, and is in {out}")
+    typer.echo(f"Its learning curve is {out / CURVE}, from the figures in {out / METRICS}")
     if compare:
-        task = resumed_settings(out, given).tasks()[0]
-        print_comparison(task, agent, count=_COMPARED_INSTANCES, seconds=1.0)
+        print_summary(out, resumed_settings(out, given), agent)
+
+
+@contextmanager
+def _new_folder() -> Iterator[Path]:
+    """Named after the time. Making it is what claims it, and it is removed if it stays empty."""
+    name = f"{datetime.now():%Y-%m-%d-%H%M%S}"
+    Path("runs").mkdir(exist_ok=True)
+    for count in itertools.count(1):
+        folder = Path("runs", name if count == 1 else f"{name}-{count}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -102,6 +124,8 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _progress_bar() -> Iterator["OnUpdate"]:
     from rich import progress
 
+    from agents.training.metrics import objective
+
     columns = (
         progress.BarColumn(),
         progress.TaskProgressColumn(),
@@ -113,12 +137,14 @@ def _progress_bar() -> Iterator["OnUpdate"]:
         def show(spent: float, row: dict[str, float]) -> None:
             latest.update(row)
             minutes, seconds = divmod(round(row["seconds"] * (1 - spent) / spent), 60)
+            name = objective(latest)
             text = (
-                f"cost {row['cost']:.3f}, validation {latest['validation_cost']:.3f}, "
-                f"{row['steps_per_second']:,.0f} steps/s, {minutes}:{seconds:02} left"
+                f"training {name} {row.get(name, math.nan):.3f}, "
+                f"validation {latest[f'validation_{name}']:.3f}, "
+                f"{row.get('steps_per_second', 0):,.0f} steps/s, {minutes}:{seconds:02} left"
             )
             bar.update(task, completed=spent, description=text)
-            if "validation_cost" in row and (spent == 1 or not bar.console.is_terminal):
+            if f"validation_{name}" in row and (spent == 1 or not bar.console.is_terminal):
                 print(f"{spent:4.0%} {text}", flush=True)
 
         yield show

@@ -93,14 +93,14 @@ def compare(
         raise InputError("a comparison needs at least one instance and one planner")
     reference = reference or list(planners)[-1]
     check_choice("reference", reference, planners)
-    setups = {name: _setup(each, pairs) for name, each in planners.items()}
+    setups = {name: setup_of(each, pairs) for name, each in planners.items()}
     rules = chosen_rules(rules, (setup.planner for setup in setups.values()))
     results = {name: _run(setup, instances, rules) for name, setup in setups.items()}
     return Comparison(results, reference, rules)
 
 
 @dataclass
-class _Stepwise(Planner):
+class Stepwise(Planner):
     act: Act
     pairs: bool
 
@@ -108,18 +108,18 @@ class _Stepwise(Planner):
         return play_stepwise(self.act, [job.instance], job.rules, self.pairs)[0]
 
 
-def _setup(entry: Any, pairs: bool) -> Setup:
+def setup_of(entry: Any, pairs: bool) -> Setup:
     if isinstance(entry, Mapping):
         return Setup.of(**entry)
     if isinstance(entry, Planner):
         return Setup.of(entry)
     if callable(entry):
-        return Setup(_Stepwise(entry, pairs))
+        return Setup(Stepwise(entry, pairs))
     sb3 = sys.modules.get("stable_baselines3.common.base_class")  # an optional dependency
     if sb3 and isinstance(entry, sb3.BaseAlgorithm):
         from agents.sb3.models import as_function
 
-        return Setup(_Stepwise(as_function(entry), pairs))
+        return Setup(Stepwise(as_function(entry), pairs))
     return Setup.of("policy", agent=entry)
 
 
@@ -141,7 +141,11 @@ def rules_label(rules: Rules) -> str:
 
 def paired_gap(costs: Array, reference: Array) -> tuple[float, float]:
     """mean(costs) / mean(reference) − 1, and half the width of its 95% interval."""
-    differences = (costs - reference) / reference.mean()
+    return paired_difference((costs - reference) / reference.mean())
+
+
+def paired_difference(differences: Array) -> tuple[float, float]:
+    """Their mean, and half the width of its 95% interval."""
     if len(differences) < 2:
         return float(differences.mean()), math.nan
     margin = stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences)

@@ -6,18 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from agents.episodes.builtin import MAX_POLICY_CUSTOMERS, HostEpisodes
 from agents.planning.candidates import shown_customers
 from agents.planning.parallel import side_by_side
 from agents.policy import rollout
 from agents.policy.actor import Actor
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_choice
-from tcvrp_env.problem.plan import COST_PARTS, split_routes
-from tcvrp_env.step.tables import Tables
-
-MAX_POLICY_CUSTOMERS = 3_000  # the encoder's memory grows with the square of this
+from tcvrp_env.problem.plan import split_routes
 
 # One pass holds at most so many (episode, node) and (node, node) pairs. Small passes stay in cache.
 _CANDIDATES_PER_PASS, _PAIRS_PER_PASS = 100_000, 400_000
@@ -45,7 +43,14 @@ class Decoding:
 
     def copies(self, customers: int) -> int:
         """The episodes that are really played on each symmetry."""
-        return self.episodes if self.sampled else min(self.episodes, customers)
+        return self.episodes if self.sampled else max(min(self.episodes, customers), 1)
+
+    def chooser(self, seed: int, copies: int) -> rollout.Chooser:
+        if not self.sampled:
+            return rollout.multistart
+        # All instances get the same random numbers, so none depends on its place in a batch.
+        noise = torch.Generator().manual_seed(seed)
+        return rollout.sampler(lambda step: torch.rand(copies, generator=noise))
 
 
 DECODINGS = {
@@ -99,10 +104,10 @@ def decode(
 
     def play(jobs: list[_Job]) -> list[_Episode]:
         indices, symmetries = zip(*jobs, strict=True)
-        tables = Tables.of([focused[index] for index in indices], rules)
         copies = decoding.copies(focused[indices[0]].num_customers)
-        choose = _sampler(seed, copies) if decoding.sampled else rollout.multistart
-        return _best_episodes(actor, tables, symmetries, copies, choose, pairs)
+        episodes = HostEpisodes([focused[index] for index in indices], rules, copies, pairs)
+        choose = decoding.chooser(seed, copies)
+        return _best_episodes(rollout.play(actor, episodes, choose, symmetries=symmetries))
 
     threads = _threads(actor, largest)
     passes, found = _passes(focused, decoding, threads), defaultdict(list)
@@ -137,39 +142,10 @@ def _passes(instances: Sequence[Instance], decoding: Decoding, threads: int) -> 
     return passes
 
 
-def _best_episodes(
-    actor: Actor,
-    tables: Tables,
-    symmetries: Sequence[int],
-    copies: int,
-    choose: rollout.Chooser,
-    pairs: bool,
-) -> list[_Episode]:
-    device = actor.device
-    fixed = rollout.fixed_tensors(tables, pairs, device)
-    fixed["coords"] = mirrored(fixed["coords"], symmetries)
-    played = rollout.play(actor, fixed, rollout.HostEpisodes(tables, copies, device), choose)
-
-    final = {
-        name: each.view(-1, copies).cpu().numpy() for name, each in played.final_states.items()
-    }
-    missing = (tables.terms["customers"][:, None] - final["served"]) * tables.rules.serve_all
-    cost = np.sum([final[name] for name in COST_PARTS], axis=0)
+def _best_episodes(played: rollout.Rollout) -> list[_Episode]:
+    missing, cost = (played.outcomes[name].cpu().numpy() for name in ("missing", "cost"))
     actions = torch.stack(played.actions, -1).cpu()
     return [
         (missing[row, best], cost[row, best], actions[row, best].tolist())
         for row, best in enumerate(np.lexsort((cost, missing))[:, 0])
     ]
-
-
-def mirrored(coords: Tensor, symmetries: Sequence[int]) -> Tensor:
-    """(instances, nodes, 2), each instance in its own one of the square's 8 symmetries."""
-    bits = torch.tensor(symmetries, device=coords.device)[:, None, None]
-    signs = torch.where(bits & bits.new_tensor([1, 2]) > 0, -1, 1)
-    return torch.where(bits & 4 > 0, coords.flip(-1), coords) * signs
-
-
-def _sampler(seed: int, copies: int) -> rollout.Chooser:
-    """All instances get the same random numbers, so none depends on its place in a batch."""
-    noise = torch.Generator().manual_seed(seed)
-    return rollout.sampler(lambda step: torch.rand(copies, generator=noise))

@@ -10,16 +10,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from torch import nn
 
+from agents.episodes.making import EnvCode
+from agents.episodes.spaces import checked_mask, flag_keys, space_from_json, space_to_json
 from agents.errors import PolicyError
+from agents.planning import playing
 from agents.planning.candidates import may_hide_customers, narrowed, shown_nodes
 from agents.planning.decoding import Decoding, decode
 from agents.plugins import load_object
 from agents.policy import storage
-from agents.policy.actor import Actor, weights_checksum
+from agents.policy.actor import Actor, WeightsWatch
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy
+from agents.policy.mlp import MlpPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.step.observation import FIXED_KEYS, FLAG_ROWS, Observation, observation_space
 
@@ -40,24 +45,36 @@ class Agent:
     num_customers: int = 50
     pairs: bool = False  # it needs the observation's pair matrices
     policy_name: str | None = None  # of a user's class; only ever shown, never imported
+    policy_options: dict[str, Any] = field(default_factory=dict)  # keywords of that class
+    observation_space: spaces.Dict | None = None  # the one that the policy was built for
+    fixed_keys: Sequence[str] | None = None  # only if it was trained on a user's environment
 
     def __post_init__(self) -> None:
-        self._actor = Actor(self.policy)
+        self._weights = WeightsWatch()
         self._encoded: tuple[list[object], Any] = ([], None)
+
+    @property
+    def device(self) -> torch.device:
+        return Actor(self.policy).device
 
     def predict(self, obs: Mapping[str, Any]) -> Any:
         """The likeliest legal action: an int for one observation, an array for a batch of them."""
+        if "action_mask" not in obs:
+            raise InputError("the observation has no action_mask")
+        flags = flag_keys(self.observation_space) if self.observation_space else FLAG_ROWS
         obs = {
-            key: np.asarray(values, np.int8 if key in FLAG_ROWS else np.float32)
+            key: np.asarray(values, np.int8 if key in flags else np.float32)
             for key, values in obs.items()
-        }
-        if obs["action_mask"].ndim == 2:
-            if not may_hide_customers(self.policy, obs["action_mask"].shape[1] - 1):
-                return self._choose(obs)
+        } | {"action_mask": checked_mask(np.asarray(obs["action_mask"]))}
+        is_batch, customers = obs["action_mask"].ndim == 2, obs["action_mask"].shape[-1] - 1
+        hides = self.fixed_keys is None and may_hide_customers(self.policy, customers)
+        if is_batch and not hides:
+            return self._choose(obs)
+        if is_batch:
             rows = zip(*obs.values(), strict=True)
             return np.array([self.predict(dict(zip(obs, row, strict=True))) for row in rows])
-        nodes = shown_nodes(obs, self.policy)
-        if len(nodes) < len(obs["action_mask"]):
+        nodes = shown_nodes(obs, self.policy) if hides else np.arange(customers + 1)
+        if len(nodes) <= customers:
             obs = narrowed(obs, nodes)
         return int(nodes[self._choose({key: values[None] for key, values in obs.items()})[0]])
 
@@ -70,42 +87,66 @@ class Agent:
     ) -> list[Plan]:
         """A plan for each instance, by default under the rules that the agent was trained for."""
         rules, decoding = Rules.of(rules or self.rules), Decoding.of(decoding)
+        actor = Actor(self.policy)
         try:
-            return decode(self._actor, instances, rules, decoding, seed=seed, pairs=self.pairs)
+            return decode(actor, instances, rules, decoding, seed=seed, pairs=self.pairs)
         except RuntimeError as error:
-            sizes = {instance.num_customers for instance in instances} - {self.num_customers}
-            if not self.policy_name or not sizes or isinstance(error, PolicyError):
-                raise
-            raise PolicyError(
-                f"{self.policy_name} was built for {self.num_customers} customers, and failed on "
-                f"{min(sizes)}: {str(error).splitlines()[0]}"
-            ) from error
+            if self.policy_name and {each.num_customers for each in instances} != {
+                self.num_customers
+            }:
+                error.add_note(f"{self.policy_name} was trained on {self.num_customers} customers.")
+            raise
+
+    def play(
+        self,
+        env: EnvCode,
+        instances: int | Sequence[Instance] = 32,
+        decoding: str | Decoding = "greedy",
+        seed: int = 0,
+    ) -> list[playing.Episode]:
+        """On your own environment, the episode with the highest return on each instance.
+
+        `instances` is a number, to be drawn by the environment, or a list to hand to its `reset`.
+        """
+        trial = playing.Trial.of(env, instances, seed)
+        return trial.decode(Actor(self.policy), Decoding.of(decoding), seed)
 
     def save(self, folder: str | PathLike[str]) -> None:
+        kind, space = type(self.policy), self.observation_space
+        is_own = kind not in (AttentionPolicy, MlpPolicy)
         architecture = self.policy.architecture if type(self.policy) is AttentionPolicy else None
         card = {
             "architecture": architecture and architecture.model_dump(),
-            "policy": None if architecture else self.policy_name or type(self.policy).__name__,
+            "policy": (self.policy_name or kind.__name__) if is_own else None,
+            "policy_options": self.policy_options,
             "rules": vars(self.rules),
             "num_customers": self.num_customers,
             "pairs": self.pairs,
+            "observation_space": space_to_json(space) if space else None,
+            "fixed_keys": self.fixed_keys,
         }
         storage.write_tensors(Path(folder, WEIGHTS), self.policy.state_dict())
         storage.write_json(Path(folder, CARD), card)
 
     @torch.no_grad()
     def _choose(self, batch: Observation) -> np.ndarray:
-        device = self._actor.device
+        actor = Actor(self.policy)
+        device, fixed_keys = (
+            actor.device,
+            FIXED_KEYS if self.fixed_keys is None else self.fixed_keys,
+        )
         tensors = {key: torch.tensor(values, device=device) for key, values in batch.items()}
-        fixed = {key: tensors.pop(key) for key in FIXED_KEYS if key in tensors}
-        # Within an episode the fixed entries repeat, and so does their encoding, unless the
-        # weights have been trained in between.
-        identity = [weights_checksum(self.policy), *(batch[key].tobytes() for key in fixed)]
+        fixed = {key: tensors.pop(key) for key in fixed_keys if key in tensors}
         changing = {key: values[:, None] for key, values in tensors.items()}
+        # Within an episode the fixed entries repeat, and so does their encoding, unless the
+        # policy has changed in between.
+        identity: list[object] = [self.policy, self.policy.training]
+        identity += [(key, batch[key].shape, batch[key].tobytes()) for key in fixed]
         with _predicting:
-            if identity != self._encoded[0]:
-                self._encoded = (identity, self._actor.encode(fixed))
-            logits = self._actor.logits(fixed, changing, self._encoded[1])
+            if self._weights.has_changed(self.policy) or identity != self._encoded[0]:
+                self._encoded = ([], None)  # in case encoding fails
+                self._encoded = (identity, actor.encode(fixed))
+            logits = actor.logits(fixed, changing, self._encoded[1])
         return logits[:, 0].argmax(-1).cpu().numpy()
 
 
@@ -126,43 +167,49 @@ def load(name: str | PathLike[str], policy: PolicyCode | None = None) -> Agent:
     try:
         own, size, pairs = card["policy"], card["num_customers"], card["pairs"]
         rules = Rules(**card["rules"])
-        architecture = None if own else Architecture(**card["architecture"])
-    except (KeyError, TypeError, ValueError) as error:
+        architecture = Architecture(**card["architecture"]) if card["architecture"] else None
+        options, fixed_keys = dict(card.get("policy_options", {})), card.get("fixed_keys")
+        stored = card.get("observation_space")
+        space = space_from_json(stored) if stored else None
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder / CARD} is damaged: {str(error).splitlines()[0]}") from None
     if own and policy is None:
         raise InputError(
             f"{name} was trained with your own policy, {own}. Loading imports only code that you "
             f"name: pass policy={own!r}, or --policy {own}"
         )
-    module = build_policy(policy, architecture, size, pairs)
-    load_weights(module, folder)
-    return Agent(module.eval(), rules, size, pairs, own)
+    code = policy or (None if architecture else MlpPolicy)
+    module = build_policy(code, architecture, space or observation_space(size, pairs), options)
+    load_weights(module, storage.read_tensors(folder / WEIGHTS), folder)
+    return Agent(module.eval(), rules, size, pairs, own, options, space, fixed_keys)
 
 
 def build_policy(
-    code: PolicyCode | None, architecture: Architecture | None, num_customers: int, pairs: bool
+    code: PolicyCode | None,
+    architecture: Architecture | None,
+    space: spaces.Dict,
+    options: Mapping[str, Any],
 ) -> nn.Module:
-    """The attention policy, or a user's. That gets `observation_space` if it takes one."""
+    """The attention policy, or a user's, with `options` and, if it asks, `observation_space`."""
     if code is None:
         return AttentionPolicy(architecture)
     if isinstance(code, nn.Module):
         return code
-    factory = load_object(code)
-    arguments = {}
+    factory, arguments = load_object(code), dict(options)
     if "observation_space" in (signature := inspect.signature(factory)).parameters:
-        arguments["observation_space"] = observation_space(num_customers, pairs)
+        arguments["observation_space"] = space
     try:
         signature.bind(**arguments)
     except TypeError as error:
-        raise PolicyError(f"a policy takes no argument but observation_space: {error}") from None
+        raise PolicyError(f"the policy's arguments must be in policy_options: {error}") from None
     if not isinstance(module := factory(**arguments), nn.Module):
         raise PolicyError(f"a policy must be a torch.nn.Module, not a {type(module).__name__}")
     return module
 
 
-def load_weights(policy: nn.Module, folder: Path) -> None:
+def load_weights(policy: nn.Module, weights: Mapping[str, Any], origin: object) -> None:
     try:
-        policy.load_state_dict(storage.read_tensors(folder / WEIGHTS))
+        policy.load_state_dict(weights)
     except RuntimeError as error:
         detail = str(error).splitlines()[-1].strip()[:200]
-        raise InputError(f"the weights in {folder} do not fit the policy: {detail}") from None
+        raise InputError(f"the weights in {origin} do not fit the policy: {detail}") from None

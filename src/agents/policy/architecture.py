@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Collection
-from typing import Self
+from typing import Any, Self
 
-from gymnasium import spaces
+from gymnasium import Space, spaces
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from tcvrp_env import Rules
@@ -26,6 +26,13 @@ class Entry(BaseModel):
     fixed: bool = False  # it never changes in an episode, so the encoder reads it, not the decoder
     per_node: bool = True  # its first axis runs over the nodes
     width: PositiveInt = 1  # its values for each node, or in all
+
+    @staticmethod
+    def of(name: str, space: Space[Any], nodes: tuple[int, ...], fixed: bool = False) -> "Entry":
+        """`nodes` is the shape of the action mask."""
+        shape = space.shape or ()
+        per_node = shape[:1] == nodes
+        return Entry(name=name, fixed=fixed, per_node=per_node, width=math.prod(shape[per_node:]))
 
 
 class Architecture(BaseModel):
@@ -59,15 +66,17 @@ class Architecture(BaseModel):
         fills = bool(rules.capacity_penalty) and not self.plain
         return self.model_copy(update={"fill_bins": 10 * fills}) if self.fill_bins is None else self
 
+    def is_like(self, trained: Self) -> bool:
+        """Whether they agree in all that is not left to training."""
+        left = {"extra_entries"} | ({"fill_bins"} if self.fill_bins is None else set())
+        return self.model_dump(exclude=left) == trained.model_dump(exclude=left)
+
     def reading(self, space: spaces.Dict, fixed_keys: Collection[str]) -> Self:
         """With an extra entry for each one of `space` that it does not read yet."""
-        entries, nodes = list(self.extra_entries), space["action_mask"].shape
+        entries, nodes = list(self.extra_entries), space["action_mask"].shape or ()
         known = {*CORE_ENTRIES, *_OPTIONAL_ENTRIES, *(entry.name for entry in entries)}
         for name in sorted(space.keys() - known):
-            shape = space[name].shape or ()
-            per_node = shape[:1] == nodes
-            width, fixed = math.prod(shape[per_node:]), name in fixed_keys
-            entries.append(Entry(name=name, fixed=fixed, per_node=per_node, width=width))
+            entries.append(Entry.of(name, space[name], nodes, name in fixed_keys))
         return self.model_copy(update={"extra_entries": tuple(entries)})
 
 

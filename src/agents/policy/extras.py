@@ -9,7 +9,7 @@ from agents.policy.architecture import Entry
 from tcvrp_env import InputError
 from tcvrp_env.step.observation import Observation
 
-_VIEWS = 2  # features of each value
+VIEWS = 2  # features of each value
 
 
 class ExtraEntries(nn.Module):
@@ -24,7 +24,7 @@ class ExtraEntries(nn.Module):
         self.to_nodes, self.to_query, self.to_scores = (nn.ParameterDict() for _ in range(3))
         # By position, since a parameter cannot have every name that an entry can.
         for index, entry in enumerate(entries):
-            key, features = str(index), _VIEWS * entry.width
+            key, features = str(index), VIEWS * entry.width
             if entry.fixed:
                 self.to_nodes[key] = torch.zeros(features, width)
             elif entry.per_node:
@@ -37,14 +37,14 @@ class ExtraEntries(nn.Module):
         """`nodes` is (instances, nodes, width)."""
         for index, entry in enumerate(self.entries):
             if entry.fixed:
-                nodes = nodes + _features(entry, obs, 1) @ self.to_nodes[str(index)]
+                nodes = nodes + entry_features(entry, obs, 1) @ self.to_nodes[str(index)]
         return nodes
 
     def add_to_query(self, query: Tensor, obs: Observation) -> Tensor:
         """`query` is (instances, states, width). Of the nodes, it takes this one and the mean."""
         for index, entry in enumerate(self.entries):
             if not entry.fixed:
-                features = _features(entry, obs, 2)
+                features = entry_features(entry, obs, 2)
                 if entry.per_node:
                     flags = torch.stack([obs["here"], obs["unserved"]], 2).float()
                     features = (flags / flags.sum(-1, keepdim=True).clamp(min=1)) @ features
@@ -57,11 +57,11 @@ class ExtraEntries(nn.Module):
             if entry.per_node and not entry.fixed:
                 matrix = self.to_scores[str(index)]
                 weights = query @ matrix[1:] + matrix[0]
-                scores = scores + (_features(entry, obs, 2) @ weights[..., None])[..., 0]
+                scores = scores + (entry_features(entry, obs, 2) @ weights[..., None])[..., 0]
         return scores
 
 
-def _features(entry: Entry, obs: Observation, batch_axes: int) -> Tensor:
+def entry_features(entry: Entry, obs: Observation, batch_axes: int) -> Tensor:
     """(*batch, nodes or 1, features). Logarithms tame any unit; the second is finer near 0."""
     if entry.name not in obs:
         raise InputError(

@@ -13,7 +13,8 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from agents.policy.actor import weights_checksum
+from agents.episodes.spaces import checked_mask
+from agents.policy.actor import WeightsWatch
 from agents.policy.architecture import Architecture
 from agents.policy.attention import AttentionPolicy, Encoding
 from agents.policy.decoder.tally import Tally
@@ -25,7 +26,8 @@ _MASKED = -1e8  # the logit that sb3-contrib gives a masked action
 class MaskableAttentionPolicy(MaskableActorCriticPolicy):
     """Pass it to `MaskablePPO`. `policy_kwargs={"architecture": {"width": 64}}` reshapes it.
 
-    It masks by the observation as well, so `predict` is legal even without `action_masks`.
+    It masks by the observation as well, so `predict` is legal even without `action_masks`. It
+    reads a wrapper's further entries too.
     """
 
     def __init__(
@@ -42,7 +44,9 @@ class MaskableAttentionPolicy(MaskableActorCriticPolicy):
         return network
 
     def _build(self, lr_schedule: Schedule) -> None:
-        network = AttentionPolicy(Architecture(**(self.architecture or {})))
+        assert isinstance(self.observation_space, spaces.Dict)
+        shape = Architecture(**(self.architecture or {}))
+        network = AttentionPolicy(shape.reading(self.observation_space, FIXED_KEYS))
         self.mlp_extractor = _Heads(network)  # type: ignore[assignment]
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
@@ -73,9 +77,11 @@ class _Heads(nn.Module):
     def __init__(self, network: AttentionPolicy) -> None:
         super().__init__()
         self.network = network
+        self._weights = WeightsWatch()
         self._remembered: tuple[list[Any], Tensor, Encoding] | None = None
 
     def forward(self, obs: Observation) -> tuple[Tensor, Tensor]:
+        checked_mask(obs["action_mask"].cpu().numpy())
         fixed = {key: values for key, values in obs.items() if key in FIXED_KEYS}
         instances = torch.cat([values.flatten(1) for values in fixed.values()], 1)
         if torch.is_grad_enabled():
@@ -112,8 +118,13 @@ class _Heads(nn.Module):
 
     def _recall(self, fixed: Observation, instances: Tensor) -> Encoding:
         """In a rollout: only environments that began an episode since the last step are encoded."""
-        context = [weights_checksum(self), instances.device, instances.shape]
-        if self._remembered is None or self._remembered[0] != context:
+        context = [self.network, instances.device, instances.shape]
+        if (
+            self._weights.has_changed(self)
+            or not self._remembered
+            or self._remembered[0] != context
+        ):
+            self._remembered = None  # in case encoding fails
             encoding = self.network.encode(fixed)
         else:
             _, known, encoding = self._remembered

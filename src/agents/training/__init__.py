@@ -1,1 +1,1 @@
-"""Training: settings, the update, the loop around it, and the run's folder."""
+"""Training. `trainer` is the loop, and each algorithm has a file: start with `ppo`."""

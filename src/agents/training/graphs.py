@@ -1,15 +1,17 @@
 """CUDA graphs: a function's thousands of small kernels, recorded once and launched as one."""
 
-from collections import Counter
+import gc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
-Tensors = dict[str, Tensor]
+from agents.episodes.protocol import Tensors
 
 WARM_UPS = 2  # ordinary calls before recording, in which compilation and allocation settle
+
+# It must read nothing back from the device, and all that varies must be in its inputs.
+Function = Callable[[Tensors], Tensors]
 
 
 class _Recording(NamedTuple):
@@ -18,39 +20,44 @@ class _Recording(NamedTuple):
     outputs: Tensors
 
 
-class Graphed:
-    """`function`, with a graph for each set of input shapes. Inputs may lie on the host.
+class Graphs:
+    """A graph for each set of input shapes. Inputs may lie on the host."""
 
-    The function must read nothing back from the device, and all that varies must be in its inputs.
-    Its outputs are valid until the next call.
-    """
-
-    def __init__(self, function: Callable[[Tensors], Tensors], device: torch.device) -> None:
-        self._function, self._device = function, device
-        self._calls = Counter[object]()
-        self._recordings: dict[object, _Recording] = {}
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._recordings = device, dict[object, _Recording]()
         self._stream, self._memory = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
 
-    def __call__(self, inputs: Tensors) -> Tensors:
-        shapes = tuple((name, each.shape) for name, each in inputs.items())
-        self._calls[shapes] += 1
-        if shapes not in self._recordings:
-            own = {name: each.to(self._device, copy=True) for name, each in inputs.items()}
-            if self._calls[shapes] <= WARM_UPS:
-                return self._warm_up(own)
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._memory, self._stream):
-                self._recordings[shapes] = _Recording(graph, own, self._function(own))
-        recording = self._recordings[shapes]
+    def has(self, inputs: Tensors) -> bool:
+        return _shapes(inputs) in self._recordings
+
+    def warm_up(self, function: Function, inputs: Tensors) -> None:
+        """On the stream that will record, since autograd remembers where it first ran."""
+        own = self._copied(inputs)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(self._stream):
+            function(own)
+        torch.cuda.synchronize()
+
+    def record(self, function: Function, inputs: Tensors) -> None:
+        own, graph = self._copied(inputs), torch.cuda.CUDAGraph()
+        gc.collect()  # freeing another's graph in the middle of a recording would break it
+        with torch.cuda.graph(graph, self._memory, self._stream):
+            self._recordings[_shapes(inputs)] = _Recording(graph, own, function(own))
+
+    def replay(self, inputs: Tensors) -> Tensors:
+        """The outputs are valid until the next call."""
+        recording = self._recordings[_shapes(inputs)]
         for name, each in inputs.items():
             recording.inputs[name].copy_(each)
         recording.graph.replay()
         return recording.outputs
 
-    def _warm_up(self, inputs: Tensors) -> Tensors:
-        """On the stream that will record, since autograd remembers where it first ran."""
-        torch.cuda.synchronize()
-        with torch.cuda.stream(self._stream):
-            outputs = self._function(inputs)
-        torch.cuda.synchronize()
-        return outputs
+    def close(self) -> None:
+        self._recordings.clear()
+
+    def _copied(self, inputs: Tensors) -> Tensors:
+        return {name: each.to(self._device, copy=True) for name, each in inputs.items()}
+
+
+def _shapes(inputs: Tensors) -> object:
+    return tuple((name, each.shape) for name, each in inputs.items())

@@ -1,4 +1,4 @@
-"""Learning from search: every stop of its plans is a labelled decision.
+"""Behaviour cloning from search: every stop of its plans is a labelled decision.
 
 A reward tells a policy one number for a whole episode, so a CPU gets much further this way.
 """
@@ -9,22 +9,19 @@ from statistics import fmean
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
+from agents.episodes.builtin import BuiltinEnvironment, HostEpisodes, check_size
+from agents.episodes.protocol import EpisodeBatch, Tensors
 from agents.planning.candidates import focus_batch
-from agents.planning.decoding import mirrored
-from agents.policy.rollout import HostEpisodes, fixed_tensors, replay
+from agents.policy.rollout import Rollout, mirrored, replay
 from agents.search import search
-from agents.training.distributed import Team
-from agents.training.experience import Experience, Minibatch
-from agents.training.settings import Settings
-from agents.training.student import Student
-from tcvrp_env import Instance, Plan, Task, evaluate
+from agents.training.algorithm import Algorithm, as_numbers, means
+from agents.training.buffer import Batch, RolloutBuffer
+from tcvrp_env import InputError, Instance, Plan, Task, evaluate
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
-from tcvrp_env.step.tables import Tables
 
-_REMEMBERED = 200  # updates of each size whose lessons are still drawn
+_REMEMBERED = 200  # updates of each size whose demonstrations are still drawn
 _ROTATIONS = (0, 3, 5, 6)  # the symmetries that keep a route anticlockwise
 # Along this oblique line, each of the square's 8 symmetries meets the routes in another order.
 # Then their episodes make different mistakes, and the best of them is much better.
@@ -33,7 +30,7 @@ _ORDER_NOISE = 0.15  # a policy that starts elsewhere, as in multistart, must st
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Demonstration:
     """A plan in the one form that the policy is taught, of the many that cost the same.
 
     Routes run anticlockwise where they can, and take their turns in a regular order.
@@ -45,7 +42,7 @@ class Lesson:
     metrics: dict[str, float]
 
     @staticmethod
-    def of(plan: Plan, customers: int) -> "Lesson":
+    def of(plan: Plan, customers: int) -> "Demonstration":
         """`customers` includes those who were left out of the plan's instance."""
         instance, routes = plan.instance, plan.routes
         way_out = instance.legs(DEPOT, np.arange(instance.num_customers + 1))[0]
@@ -61,7 +58,7 @@ class Lesson:
             may_be_early = instance.early.max() > instance.early[DEPOT]
             reach[is_urgent | may_be_early] = np.inf
         metrics = plan.parts | {"cost": plan.cost, "served_share": plan.served / customers}
-        return Lesson(instance, routes, reach, metrics)
+        return Demonstration(instance, routes, reach, metrics)
 
     def actions(self, coords: Array, order: str, rng: np.random.Generator) -> Array:
         """(2 · nodes,), padded with the depot. `coords` are as the policy is shown them."""
@@ -81,70 +78,83 @@ def _is_clockwise(instance: Instance, route: list[int]) -> bool:
     return bool(x[:-1] @ y[1:] < y[:-1] @ x[1:])
 
 
-class Imitator(Student):
+class Imitation(Algorithm):
     """An update searches a few new instances, and learns from a sample of the recent ones."""
 
-    def __init__(
-        self, policy: nn.Module, tasks: list[Task], settings: Settings, team: Team
-    ) -> None:
-        super().__init__(policy, tasks, settings, team)
-        self._lessons: dict[int, list[Lesson]] = {}  # by the update that they were new in
+    def set_up(self) -> None:
+        self._tasks = [env.task for env in self.envs if isinstance(env, BuiltinEnvironment)]
+        if not self._tasks or self._tasks[0].reward:
+            own = "reward" if self._tasks else "environment"
+            raise InputError(f"imitation learns search's plans, and would ignore your {own}")
+        self._recent: dict[int, list[Demonstration]] = {}  # by the update that they were new in
 
     def update(self, number: int, progress: float) -> dict[str, float]:
-        settings, task, rng = self.settings, self._task(number), self._rng(number)
-        lessons, device = self._sample(number, rng), self.team.device
-        tables = Tables.of([lesson.instance for lesson in lessons], task.rules)
-        fixed = fixed_tensors(tables, task.pairs, device)
-        fixed["coords"] = mirrored(fixed["coords"], rng.choice(_ROTATIONS, len(lessons)).tolist())
-        actions = [
-            lesson.actions(coords, settings.lesson_order, rng)
-            for lesson, coords in zip(lessons, fixed["coords"].cpu().numpy(), strict=True)
+        rng = self.rng(number)
+        shown = self._sample(number, rng)
+        rotations = rng.choice(_ROTATIONS, len(shown))
+        buffer, steps = self._replay(shown, self._task(number), rotations, rng), []
+        minibatches = buffer.minibatches * self.settings.epochs
+        for minibatch, lr_scale in zip(minibatches, self.lr_scales(number, progress), strict=True):
+            parts = (self._loss(batch, rotations) for batch in buffer.batches(minibatch))
+            steps.append(self.optimizer_step(parts, lr_scale))
+        metrics = {name: fmean(each.metrics[name] for each in shown) for name in shown[0].metrics}
+        metrics |= {"instances": len(shown), "steps": int(buffer.is_decision.sum())}
+        return metrics | as_numbers(means(steps))
+
+    def restore(self, tensors: Tensors, updates: int) -> None:
+        """Demonstrations are not saved, so the recent ones are searched again."""
+        super().restore(tensors, updates)
+        for number in range(max(updates - _REMEMBERED * len(self._tasks), 0), updates):
+            self._recent[number] = self._new_demonstrations(number)
+
+    def _replay(
+        self, shown: list[Demonstration], task: Task, rotations: Array, rng: np.random.Generator
+    ) -> RolloutBuffer:
+        positions = torch.from_numpy(np.stack([each.instance.positions for each in shown]))
+        tours = [
+            each.actions(coords, self.settings.lesson_order, rng)
+            for each, coords in zip(
+                shown, mirrored(positions, rotations.tolist()).numpy(), strict=True
+            )
         ]
-        taught = torch.from_numpy(np.stack(actions)).to(device)
-        rollout = replay(HostEpisodes(tables, 1, device), taught)
+        actions = torch.from_numpy(np.stack(tours, 1)[..., None]).to(self.backend.device)
+        episodes = HostEpisodes([each.instance for each in shown], task.rules, pairs=task.pairs)
 
-        experience = Experience(fixed, rollout, torch.ones(len(lessons), device=device))
-        parts, steps = experience.minibatches(settings.minibatches), []
-        paces = self._paces(number, progress).to(device)
-        for part, pace in zip(parts * settings.epochs, paces, strict=True):
-            loss = self._loss(part)
-            steps.append({"imitation_loss": loss.detach()} | self._descend(loss, pace))
-        metrics = {
-            name: fmean(lesson.metrics[name] for lesson in lessons) for name in lessons[0].metrics
-        }
-        metrics |= {"instances": len(lessons), "steps": int(experience.is_decision.sum())}
-        return metrics | self._checked(self._means(steps))
+        def follow(some: EpisodeBatch, rows: slice, keep: bool) -> Rollout:
+            return replay(some, actions[:, rows], keep_observations=keep)
 
-    def _loss(self, part: Minibatch) -> Tensor:
-        with self._precision():
-            log_probs, _ = self._shared_actor(part.fixed, part.changing)
-        taught = part.actions[..., None]
-        # Search may keep a vehicle at home, which an episode cannot.
-        counts = part.real * part.changing["action_mask"].gather(-1, taught)[..., 0]
-        surprise = -log_probs.gather(-1, taught)[..., 0]
-        loss: Tensor = (surprise * counts).sum() / counts.sum().clamp(min=1)
-        return loss
+        return RolloutBuffer(
+            episodes, follow, self.memory.limits(episodes), self.settings.minibatches
+        )
 
-    def recall(self, number: int) -> None:
-        """Have the lessons of the updates before `number` at hand, as a resumed run must."""
-        for update in range(max(number - _REMEMBERED * len(self.tasks), 0), number):
-            self._lessons[update] = self._new_lessons(update)
+    def _loss(self, batch: Batch, rotations: Array) -> Tensors:
+        coords = mirrored(batch.fixed["coords"], rotations[batch.instances.tolist()].tolist())
+        with self.backend.autocast():
+            log_probs, _ = self.actor(batch.fixed | {"coords": coords}, batch.changing)
+        # Search may keep a vehicle at home where an episode cannot.
+        is_legal = batch.taken(batch.changing["action_mask"])
+        loss = batch.mean(-batch.taken(log_probs) * is_legal)
+        return {"loss": loss, "imitation_loss": loss}
 
-    def _sample(self, number: int, rng: np.random.Generator) -> list[Lesson]:
-        """From new lessons, and recent ones of their size."""
-        lessons, recent = self._lessons, range(number, -1, -len(self.tasks))[:_REMEMBERED]
-        lessons[number] = self._new_lessons(number)
-        lessons.pop(recent[-1] - len(self.tasks), None)
-        size = lessons[number][0].instance.num_customers
-        alike = [k for k in recent if lessons[k][0].instance.num_customers == size]
-        updates = rng.choice(alike, self._instance_count(number))
-        return [lessons[k][rng.integers(len(lessons[k]))] for k in updates]
+    def _task(self, number: int) -> Task:
+        return self._tasks[number % len(self._tasks)]
 
-    def _new_lessons(self, number: int) -> list[Lesson]:
+    def _sample(self, number: int, rng: np.random.Generator) -> list[Demonstration]:
+        """From new demonstrations, and recent ones of their size."""
+        known, recent = self._recent, range(number, -1, -len(self._tasks))[:_REMEMBERED]
+        known[number] = self._new_demonstrations(number)
+        known.pop(recent[-1] - len(self._tasks), None)
+        size = known[number][0].instance.num_customers
+        alike = [k for k in recent if known[k][0].instance.num_customers == size]
+        updates = rng.choice(alike, self.instance_count(number))
+        return [known[k][rng.integers(len(known[k]))] for k in updates]
+
+    def _new_demonstrations(self, number: int) -> list[Demonstration]:
         settings, task, stop = self.settings, self._task(number), threading.Event()
-        count = -(-self._instance_count(number) // settings.lesson_repeats)
-        batch = task.source.draw(self._rng(number, stream=3), count)
+        count = -(-self.instance_count(number) // settings.lesson_repeats)
+        batch = task.source.draw(self.rng(number, stream=3), count)
         shown = focus_batch(batch, task.rules, self.actor.policy)
+        check_size(shown)
         iterations = settings.lesson_iterations * shown.num_customers
         plans = [
             search(instance, task.rules, iterations=iterations, stop=stop)
@@ -152,4 +162,4 @@ class Imitator(Student):
         ]
         if stop.is_set():
             raise KeyboardInterrupt
-        return [Lesson.of(plan, batch.num_customers) for plan in plans]
+        return [Demonstration.of(plan, batch.num_customers) for plan in plans]

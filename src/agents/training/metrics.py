@@ -10,10 +10,12 @@ from tcvrp_env.files.atomic import write_atomically
 from tcvrp_env.problem.plan import COST_PARTS
 
 METRICS, CURVE = "metrics.csv", "curve.png"
+OUTCOMES = ("cost", *COST_PARTS, "served_share")  # of episodes, where the environment has them
 COLUMNS = (
-    "update", "seconds", "cost", *COST_PARTS, "reward", "served_share",
-    "entropy", "kl", "clip_fraction", "imitation_loss", "gradient_norm",
-    "instances_per_second", "steps_per_second", "validation_cost", "validation_served_share",
+    "update", "seconds", *OUTCOMES, "reward",
+    "policy_loss", "value_loss", "imitation_loss", "explained_variance",
+    "entropy", "kl", "clip_fraction", "gradient_norm", "instances_per_second", "steps_per_second",
+    "validation_cost", "validation_reward", "validation_served_share",
 )  # fmt: skip
 
 
@@ -34,12 +36,12 @@ class MetricsLog:
         self._folder = folder
         earlier = read_metrics(folder) if (folder / METRICS).exists() else []
         kept = io.StringIO()
-        writer = csv.DictWriter(kept, COLUMNS, lineterminator="\n")
+        writer = csv.DictWriter(kept, COLUMNS, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
         writer.writerows(_cells(row) for row in earlier if row["update"] < first_update)
         write_atomically(folder / METRICS, kept.getvalue())
         self._file = (folder / METRICS).open("a", buffering=1)
-        self._rows = csv.DictWriter(self._file, COLUMNS, lineterminator="\n")
+        self._rows = csv.DictWriter(self._file, COLUMNS, extrasaction="ignore", lineterminator="\n")
         self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=first_update or None)
 
     def add(self, row: dict[str, float]) -> None:
@@ -60,23 +62,35 @@ def _cells(row: dict[str, float]) -> dict[str, str]:
     return {name: f"{value:.8g}" for name, value in row.items()}
 
 
-def draw_curve(folder: Path) -> None:
-    """The cost against time, beside those of its parts that are ever charged."""
+def objective(row: dict[str, float]) -> str:
+    """What a run is judged by, from a row with a validation: the cost, or a user's reward."""
+    return "reward" if "validation_reward" in row else "cost"
+
+
+def draw_curve(folder: Path, solver: tuple[str, float] | None = None) -> None:
+    """The objective against time, beside the parts of the cost that are ever charged.
+
+    `solver` is the label and the height of a line to compare with.
+    """
     from matplotlib.figure import Figure
 
     rows, figure = read_metrics(folder), Figure(figsize=(10, 3.8), layout="constrained")
-    whole, parts = figure.subplots(1, 2)
+    name = objective(rows[0]) if rows else "cost"
+    parts = [part for part in COST_PARTS if any(row.get(part) for row in rows)]
+    whole, *beside = figure.subplots(1, 1 + bool(parts), squeeze=False)[0]
     curves = [
-        (whole, "cost", "training, sampled"),
-        (whole, "validation_cost", "validation, greedy"),
+        (whole, name, "training, sampled"),
+        (whole, f"validation_{name}", "validation, greedy"),
     ]
-    curves += [(parts, name, name.replace("_", " ")) for name in COST_PARTS]
+    curves += [(beside[0], part, part.replace("_", " ")) for part in parts]
     for axes, column, label in curves:
-        points = [(row["seconds"], row[column]) for row in rows if column in row]
-        if any(value for _, value in points):
-            style = "o-" if column == "validation_cost" else "-"
+        if points := [(row["seconds"], row[column]) for row in rows if column in row]:
+            style = "o-" if column.startswith("validation") else "-"
             axes.plot(*zip(*points, strict=True), style, label=label, linewidth=1, markersize=3)
-    for axes, title in ((whole, "Cost"), (parts, "Parts of the training cost")):
+    if solver:
+        whole.axhline(solver[1], color="black", linestyle="--", linewidth=1, label=solver[0])
+    titles = ("Cost" if name == "cost" else "Return", "Parts of the training cost")
+    for axes, title in zip((whole, *beside), titles, strict=False):
         axes.set(title=title, xlabel="seconds")
         axes.grid(alpha=0.3)
         if axes.lines:

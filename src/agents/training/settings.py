@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PlainSerializer,
@@ -24,12 +25,13 @@ from pydantic import (
 
 from agents.plugins import load_object, name_of
 from agents.policy.architecture import PRESETS, Architecture
-from tcvrp_env import InputError, Task
+from agents.training.registry import ALGORITHMS, SPECIAL_SETTINGS, USERS_OWN, Registered
+from tcvrp_env import InputError
 from tcvrp_env.errors import check_choice
-from tcvrp_env.generators import GENERATORS
+from tcvrp_env.tasks import ENVIRONMENTS
 
 DEFAULT_SECONDS = 300.0
-CODE_SETTINGS = ("policy", "reward", "generator")
+CODE_SETTINGS = ("env", "algo", "policy", "reward", "generator")
 _FINE_TUNING_RATE = 3e-4  # the usual rate would undo much of what a trained policy knows
 _IN_MEMORY = "an object in memory"
 
@@ -42,33 +44,20 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
 
 
-_ALGORITHM_DEFAULTS: dict[str, dict[str, Any]] = {
-    "imitation": {"learning_rate": 4e-3},
-    "actor-critic": {"batch_size": 256, "episodes": 1},
-    "reinforce": {"episodes": 1, "minibatches": 1},
-    "maskable-ppo": {
-        "batch_size": 64,
-        "minibatches": 16,
-        "optimizer": "adam",
-        "learning_rate": 2e-3,
-        "entropy": 0.0,
-    },
-}
-
-
 class Settings(BaseModel):
     """A TOML file, the command's flags and `agents.train` all take these names."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    env: str = "TCVRP-v0"
-    env_options: dict[str, Any] = {}  # keywords of gym.make
+    env: Code = "TCVRP-v0"  # a registered id, or a function that makes an environment
+    env_options: dict[str, Any] = {}  # keywords of gym.make, or of that function
     sizes: list[PositiveInt] = []  # numbers of customers, taken in turn
     generator: Code | None = None
     reward: Code | None = None
 
     policy: Code | None = None  # by default the attention policy
-    architecture: Architecture = Architecture()
+    policy_options: dict[str, JsonValue] = {}  # keywords of your own
+    architecture: Architecture = Architecture()  # of the attention policy
     init: Path | None = None  # a run or shipped model whose weights to start from
 
     seconds: PositiveFloat | None = None  # the run ends at whichever budget runs out first
@@ -76,13 +65,13 @@ class Settings(BaseModel):
     seed: NonNegativeInt = 0
     device: str = "auto"
     compile: bool = True  # on a GPU, with torch.compile and CUDA graphs
-    processes: PositiveInt | None = None  # local ones; by default one for each core, up to 4
+    processes: Annotated[int, Field(ge=1, le=64)] | None = None  # by default the cores, up to 4
 
-    algo: Literal["ppo", "imitation", "actor-critic", "reinforce", "maskable-ppo"] = "ppo"
+    algo: Code = "ppo"  # a name in the registry, or a subclass of `Algorithm`
     batch_size: PositiveInt = 128  # instances in each update, shared among the processes
     episodes: PositiveInt = 8  # on each instance
     minibatches: PositiveInt = 4
-    epochs: PositiveInt = 1
+    epochs: Annotated[int, Field(ge=1, le=1_000)] = 1
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: PositiveFloat = 3e-3
     decay_share: Share = 0.6  # the last share of the budget, over which the rate falls to zero
@@ -95,7 +84,8 @@ class Settings(BaseModel):
     lesson_repeats: PositiveInt = 4  # how often each of its plans is learnt from, on average
     lesson_order: Literal["sweep", "far"] = "sweep"  # of the routes: across the map, or far first
 
-    validation_instances: PositiveInt = 128
+    validation_instances: Annotated[int, Field(ge=1, le=10_000)] = 128
+    held_out: Annotated[float, Field(ge=0, le=0.5)] = 0.1  # of your own instances, for validation
     validations: PositiveInt = 20  # over the budget; each also saves a checkpoint
 
     @classmethod
@@ -103,7 +93,9 @@ class Settings(BaseModel):
         """Validate, and name what is wrong in one line."""
         for name in values:
             check_choice("setting", name, cls.model_fields)
-        defaults = _ALGORITHM_DEFAULTS.get(str(values.get("algo")), {})
+        if isinstance(algo := values.get("algo", "ppo"), str) and ":" not in algo:
+            check_choice("algo", algo, ALGORITHMS)
+        defaults = ALGORITHMS.get(str(algo), USERS_OWN).defaults
         if values.get("init"):
             defaults = defaults | {"learning_rate": _FINE_TUNING_RATE}
         try:
@@ -114,7 +106,24 @@ class Settings(BaseModel):
                 ".".join(map(str, first["loc"])),
                 first["msg"].removeprefix("Value error, "),
             )
+            name = name.partition(".")[0] if first["loc"][:1] != ("architecture",) else name
             raise InputError(f"{name} = {first['input']!r}: {reason}" if name else reason) from None
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _named_plainly(cls, value: Any) -> Any:
+        if not isinstance(value, str) and not callable(value):
+            raise ValueError("give an id, or a function that makes the environment")
+        return value.removeprefix("tcvrp_env:") if isinstance(value, str) else value
+
+    @field_validator("policy_options", mode="before")
+    @classmethod
+    def _as_stored(cls, value: Any) -> Any:
+        """So that the policy is first built from the same values as it is later loaded with."""
+        try:
+            return json.loads(json.dumps(value, default=_plain))
+        except TypeError:
+            raise ValueError("a run can record only numbers, text, lists and tables") from None
 
     @field_validator("architecture", mode="before")
     @classmethod
@@ -128,55 +137,80 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.algo == "ppo" and self.episodes < 2:
-            raise ValueError("episodes = 1: ppo compares an instance's episodes, so it needs 2")
-        if self.minibatches > self.batch_size and self.algo != "maskable-ppo":
+        if self.episodes < (least := self.registered.least_episodes):
+            raise ValueError(
+                f"episodes = {self.episodes}: {self.algo} compares an instance's episodes, "
+                f"so it needs {least}"
+            )
+        if self.minibatches > self.batch_size and self.registered.shares_updates:
             raise ValueError(
                 f"a batch_size of {self.batch_size} cannot fill {self.minibatches} minibatches"
             )
-        if self.algo == "imitation" and self.reward is not None:
-            raise ValueError("imitation learns search's plans, and would ignore your reward")
+        if self.policy is not None and "architecture" in self.model_fields_set:
+            raise ValueError(
+                "architecture shapes the attention policy, not your own: give it policy_options"
+            )
         if self.sizes and "num_customers" in self.env_options:
             raise ValueError(f"give sizes = {self.sizes} or num_customers, not both")
         return self
+
+    @property
+    def registered(self) -> Registered:
+        return ALGORITHMS.get(name_of(self.algo), USERS_OWN)
+
+    def unused(self) -> list[str]:
+        """The settings that were changed for an algorithm that has no use for them."""
+        others = [name for name in SPECIAL_SETTINGS if name not in self.registered.uses]
+        return [
+            name for name in others if getattr(self, name) != Settings.model_fields[name].default
+        ]
+
+    def budget_label(self) -> str:
+        seconds = self.seconds or (None if self.updates else DEFAULT_SECONDS)
+        limits = [seconds and f"{seconds:g} s", self.updates and f"{self.updates:,} updates"]
+        return " or ".join(limit for limit in limits if limit)
 
     def progress(self, updates: int, seconds: float) -> float:
         """The share of the budget that is spent."""
         limit = self.seconds or (None if self.updates else DEFAULT_SECONDS)
         return max(updates / self.updates if self.updates else 0, seconds / limit if limit else 0)
 
-    def pace(self, step: int, progress: float, warm_up: int = 20) -> float:
+    def lr_scale(self, step: int, progress: float, warm_up: int = 20) -> float:
         """The learning rate's factor at an optimiser's `step`: it rises, holds, and falls to 0."""
         return min(1.0, step / warm_up, (1 - progress) / max(self.decay_share, 1e-9))
 
-    def env_keywords(self) -> dict[str, Any]:
-        """For `gym.make`, with the user's code imported."""
+    def env_keywords(self) -> list[dict[str, Any]]:
+        """For `gym.make`, once for each of `sizes`, with the user's code imported."""
         keywords = dict(self.env_options)
         if self.reward is not None:
             keywords["reward"] = load_object(self.reward)
         if self.generator is not None:
             built_in = isinstance(self.generator, str) and ":" not in self.generator
             keywords["generator"] = self.generator if built_in else load_object(self.generator)
-        return keywords
-
-    def tasks(self) -> list[Task]:
-        """One for each of `sizes`."""
-        keywords = self.env_keywords()
-        sized = [keywords | {"num_customers": size} for size in self.sizes]
-        return [Task.of(self.env, **each) for each in sized or [keywords]]
+        return [keywords | {"num_customers": size} for size in self.sizes] or [keywords]
 
     def own_parts(self) -> dict[str, str]:
         """The settings that a run's folder can only name: users' code, and objects in memory."""
-        code = {name: getattr(self, name) for name in CODE_SETTINGS}
-        named = {name: name_of(each) for name, each in code.items() if each is not None}
-        if _IN_MEMORY in self.model_dump(mode="json")["env_options"].values():
+        code = {
+            name: name_of(each) for name, each in self if name in CODE_SETTINGS and each is not None
+        }
+        named = {name: text for name, text in code.items() if ":" in text}
+        if _IN_MEMORY in self.as_json()["env_options"].values():
             named["env_options"] = _IN_MEMORY
-        return {name: text for name, text in named.items() if text not in GENERATORS}
+        return named
 
     def is_portable(self) -> bool:
         """Whether another process could train from these settings' JSON alone."""
+        own = self.own_parts()
+        knows_env = "env" in own or self.env in ENVIRONMENTS
         by_name = not any(callable(getattr(self, name)) for name in CODE_SETTINGS)
-        return by_name and "env_options" not in self.own_parts()
+        in_main = any(text.startswith("__main__:") for text in own.values())
+        return knows_env and by_name and not in_main and "env_options" not in own
+
+    def as_json(self) -> dict[str, Any]:
+        """With an architecture only if one was given or settled."""
+        absent = {"architecture"} - self.model_fields_set
+        return self.model_dump(mode="json", exclude=absent)
 
     def validation_count(self) -> int:
         """As asked, but in a short run no more than one in five seconds."""

@@ -1,0 +1,55 @@
+"""The algorithms by name. Each is imported when it is used, since one needs Stable-Baselines3."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+_POLICY_GRADIENT = ("episodes", "clip", "entropy")
+
+
+@dataclass(frozen=True)
+class Registered:
+    code: str  # "module:Class"
+    uses: tuple[str, ...]  # of the settings that not every algorithm uses
+    defaults: dict[str, Any] = field(default_factory=dict)
+    least_episodes: int = 1  # on each instance
+    shares_updates: bool = True  # several processes can
+    graphed: str | None = None  # the class that does the same as a CUDA graph
+
+
+ALGORITHMS = {
+    "ppo": Registered(
+        "agents.training.ppo:PPO",
+        (*_POLICY_GRADIENT, "leader_weight"),
+        least_episodes=2,
+        graphed="agents.training.graphed_ppo:GraphedPPO",
+    ),
+    "imitation": Registered(
+        "agents.training.imitation:Imitation",
+        ("lesson_iterations", "lesson_repeats", "lesson_order"),
+        {"learning_rate": 4e-3},
+    ),
+    "actor-critic": Registered(
+        "agents.training.actor_critic:ActorCritic",
+        (*_POLICY_GRADIENT, "gae_lambda"),
+        {"batch_size": 256, "episodes": 1},
+    ),
+    "reinforce": Registered(
+        "agents.training.reinforce:Reinforce",
+        (*_POLICY_GRADIENT, "baseline_every"),
+        {"episodes": 1, "minibatches": 1},
+    ),
+    "maskable-ppo": Registered(
+        "agents.sb3.maskable_ppo:SB3MaskablePPO",
+        ("clip", "entropy", "gae_lambda"),
+        {
+            "batch_size": 64,
+            "minibatches": 16,
+            "optimizer": "adam",
+            "learning_rate": 2e-3,
+            "entropy": 0.0,
+        },
+        shares_updates=False,
+    ),
+}
+SPECIAL_SETTINGS = tuple(dict.fromkeys(name for each in ALGORITHMS.values() for name in each.uses))
+USERS_OWN = Registered("", SPECIAL_SETTINGS)  # what is assumed of a subclass of `Algorithm`
