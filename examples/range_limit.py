@@ -6,6 +6,9 @@ make train ENV=examples/range_limit.py:make
 import gymnasium as gym
 import numpy as np
 
+LIMIT = 2.83  # just enough to reach any customer in the unit square, and to return
+OPTIONS = {"horizon": 10, "capacity": 100}  # so that it is the range that ends most routes
+
 
 class RangeLimit(gym.Wrapper):
     def __init__(self, env, limit):
@@ -36,6 +39,5 @@ class RangeLimit(gym.Wrapper):
         return self.mask.astype(bool)
 
 
-def make(limit=2.83, num_customers=50):
-    """Every customer in the unit square can be reached with a limit of at least 2√2."""
-    return RangeLimit(gym.make("tcvrp_env:VRPTW-v0", num_customers=num_customers), limit)
+def make(limit=LIMIT, **options):
+    return RangeLimit(gym.make("tcvrp_env:VRPTW-v0", **OPTIONS | options), limit)

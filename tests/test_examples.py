@@ -1,5 +1,7 @@
 """Every program in examples/ runs, and does what it says."""
 
+import functools
+import inspect
 import re
 import runpy
 import subprocess
@@ -11,7 +13,9 @@ import pytest
 import torch
 
 import agents
-from tcvrp_env import Task
+from examples import range_limit
+from tcvrp_env import Task, evaluate
+from tcvrp_env.problem.plan import split_routes
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -69,6 +73,34 @@ def test_custom_policy_is_short_and_learns(tmp_path):
 def test_custom_reward_changes_the_return_and_not_the_cost(run):
     total, cost, routes = map(float, re.findall(r"-?[\d.]+", run("custom_reward.py")))
     assert total == pytest.approx(-cost - 2 * routes, abs=2e-3)
+
+
+def test_the_range_limit_is_short_and_binds():
+    assert len(inspect.getsourcelines(range_limit.RangeLimit)[0]) < 30
+    instances, longest = Task.of("VRPTW-v0", **range_limit.OPTIONS).sample(3), {}
+    for limit in (range_limit.LIMIT, 99):
+        played = agents.load("vrptw").play(functools.partial(range_limit.make, limit), instances)
+        assert all(episode.info["served"] == 50 for episode in played)
+        longest[limit] = max(
+            evaluate(instance, [route]).distance
+            for instance, episode in zip(instances, played, strict=True)
+            for route in split_routes(episode.actions)
+        )
+    assert 2.7 < longest[range_limit.LIMIT] <= range_limit.LIMIT < longest[99]
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")  # Minari asks for an author and a link
+def test_the_minari_dataset_replays_in_its_environment(run, tmp_path, monkeypatch):
+    import minari  # not at the top: `make test-ecosystem` runs this file without it
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    (cost,) = logged_costs(run("minari_dataset.py", "--episodes", 1))
+    dataset = minari.load_dataset("tcvrp/vrptw/search-v0")
+    (episode,), env = dataset, dataset.recover_environment()
+    obs, _ = env.reset(seed=0)
+    np.testing.assert_array_equal(episode.observations["coords"][0], obs["coords"])
+    *_, info = [env.step(action) for action in episode.actions][-1]
+    assert info["cost"] == pytest.approx(cost, abs=1e-3) and episode.terminations[-1]
 
 
 def test_maskable_ppo(run):

@@ -146,9 +146,12 @@ class GymEpisodes:
 
     def _stacked(self, entries: Entries, key: str, places: Array | slice) -> Array:
         """One entry of the episodes at `places` among those that were stepped."""
-        shape = self.env.observation_space[key].shape
+        shape, dtype = (
+            self.env.observation_space[key].shape,
+            None if key in self._flags else np.float32,
+        )
         try:
-            values = np.array(entries(key), None if key in self._flags else np.float32)[places]
+            values = np.array(entries(key, slice(None)), dtype)[places]
         except (KeyError, IndexError, TypeError, ValueError):
             raise InputError(f"an observation has no entry {key!r} of shape {shape}") from None
         if values.shape[1:] != shape:
@@ -169,7 +172,8 @@ class GymEpisodes:
     def _check_fixed(self, entries: Entries, place: int, running: Array) -> None:
         """On one episode, since looking at them all would take as long as stepping them."""
         for key, values in self._fixed.items():
-            if (np.asarray(entries(key)[place], values.dtype) != values[running[place]]).any():
+            (now,) = entries(key, slice(place, place + 1))
+            if (np.asarray(now, values.dtype) != values[running[place]]).any():
                 raise InputError(
                     f"the entry {key!r} was taken to be fixed, but changed within an episode: "
                     "give the environment the attribute fixed_keys = ()"

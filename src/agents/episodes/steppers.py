@@ -10,7 +10,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from tcvrp_env import InputError, Instance
 from tcvrp_env.problem.geometry import Array
 
-Entries = Callable[[str], Any]  # from a key to its values, one for each episode that was stepped
+# From a key and some places among the episodes that were stepped to their values of that entry.
+Entries = Callable[[str, slice], Any]
 
 
 class Start(NamedTuple):
@@ -52,7 +53,7 @@ class SingleStepper:
             env.reset(seed=seed, options=None if instance is None else {"instance": instance})[0]
             for env, (seed, instance) in zip(self._envs, starts, strict=False)
         ]
-        return lambda key: [obs[key] for obs in observations]
+        return _entries_of(observations)
 
     def step(self, running: Array, actions: Array) -> Step:
         envs, observations, rewards, ends = self._envs, [], list[Any](), {}
@@ -62,7 +63,11 @@ class SingleStepper:
                 ends[len(rewards)] = info
             observations.append(obs)
             rewards.append(reward)
-        return Step(lambda key: [obs[key] for obs in observations], rewards, ends)
+        return Step(_entries_of(observations), rewards, ends)
+
+
+def _entries_of(observations: list[Any]) -> Entries:
+    return lambda key, places: [obs[key] for obs in observations[places]]
 
 
 class VectorStepper:
@@ -82,8 +87,7 @@ class VectorStepper:
         self._env, (seeds, instances) = self._envs[len(starts)], zip(*starts, strict=True)
         options = None if instances[0] is None else {"instances": list(instances)}
         self._obs, _ = self._env.reset(seed=list(seeds), options=options)  # type: ignore[arg-type]
-        entries: Entries = self._obs.__getitem__
-        return entries
+        return lambda key, places: self._obs[key][places]
 
     def step(self, running: Array, actions: Array) -> Step:
         every = np.argmax(self._obs["action_mask"], -1)  # a legal action for the ignored ones
@@ -100,4 +104,4 @@ class VectorStepper:
             }
             for place in np.flatnonzero((terminated | truncated)[running])
         }
-        return Step(lambda key: self._obs[key][running], rewards[running], ends)
+        return Step(lambda key, places: self._obs[key][running[places]], rewards[running], ends)

@@ -65,9 +65,14 @@ class ReturnComparison:
             elif name == self.reference or math.isnan(gap):
                 against = ""
             means = [result.returns.mean(), *map(result.mean, keys)]
-            first, *others = ["" if math.isnan(mean) else f"{mean:.3f}" for mean in means]
+            digits = [1 if key == "served" else 3 for key in ("return", *keys)]
+            first, *others = map(_cell, means, digits)
             rows.append([name, first, against, *others, f"{result.seconds:.3f}"])
         return markdown_table(rows)
+
+
+def _cell(value: float, digits: int) -> str:
+    return "" if math.isnan(value) else f"{value:.{digits}f}"
 
 
 def compare_returns(trial: Trial, planners: Mapping[str, Any], reference: str) -> ReturnComparison:
