@@ -103,7 +103,7 @@ def test_maskable_ppo_takes_the_environment_as_it_stands(mlp):
 @pytest.mark.parametrize("env_id", ENVIRONMENTS)
 def test_the_native_vec_env_agrees_with_single_envs(env_id):
     """Step for step across autoresets, each single env replaying the instances of its slot."""
-    ours = RoutingVecEnv(env_id, 3, num_customers=7)
+    ours = RoutingVecEnv(env_id, 3, num_customers=8)
     ours.seed(0)
     obs = ours.reset()
 
@@ -111,7 +111,7 @@ def test_the_native_vec_env_agrees_with_single_envs(env_id):
         def reset(self, **_):
             return self.env.reset(options={"instance": ours.get_attr("instance", self.slot)[0]})
 
-    theirs = DummyVecEnv([lambda: Follower(gym.make(env_id, num_customers=7))] * 3)
+    theirs = DummyVecEnv([lambda: Follower(gym.make(env_id, num_customers=8))] * 3)
     for slot, follower in enumerate(theirs.envs):
         follower.slot = slot
     assert_same(obs, theirs.reset())

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tcvrp_env import Instance, Plan, Rules, evaluate
+from tcvrp_env import Instance, Plan, Rules
 from tcvrp_env.envs.single import RoutingEnv
+from tcvrp_env.problem.evaluation import plan_of_actions
 from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.observation import PROBLEM, VEHICLE, Observation
 
@@ -27,8 +28,9 @@ def play_stepwise(act: Act, instances: Sequence[Instance], rules: Rules, pairs: 
     plans = []
     for instance in instances:
         env = RoutingEnv(instance=instance, rules=rules, pairs=pairs, on_invalid="raise")
-        (obs, info), done = env.reset(), False
+        (obs, _), done, actions = env.reset(), False, []
         while not done:
-            obs, _, done, _, info = env.step(int(act(obs)))
-        plans.append(evaluate(instance, info["routes"], rules))
+            actions.append(int(act(obs)))
+            obs, _, done, _, _ = env.step(actions[-1])
+        plans.append(plan_of_actions(instance, actions, rules))
     return plans

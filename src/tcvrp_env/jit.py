@@ -43,7 +43,13 @@ def _compiled(function: Function, **options: bool) -> Function:
 
 
 def where(condition: Elementwise, if_true: Elementwise, if_false: Elementwise) -> Elementwise:
-    """The one branch that formulas may take: it means the same on scalars, arrays and tensors."""
+    """The one branch that formulas may take: it means the same on scalars, arrays and tensors.
+
+    Named tuples are chosen between field by field.
+    """
+    if isinstance(if_true, tuple):
+        fields = (where(condition, *pair) for pair in zip(if_true, if_false, strict=True))
+        return type(if_true)(*fields)
     library = np if isinstance(condition, bool | np.bool_ | np.ndarray) else sys.modules["torch"]
     return library.where(condition, if_true, if_false)
 
@@ -51,6 +57,16 @@ def where(condition: Elementwise, if_true: Elementwise, if_false: Elementwise) -
 @overload(where, jit_options={"forceinline": True})
 def _scalar_where(condition, if_true, if_false):  # type: ignore[no-untyped-def]
     return lambda condition, if_true, if_false: if_true if condition else if_false
+
+
+def may_hold(condition: Elementwise) -> bool:
+    """Lets a kernel skip work that `where` would discard. Tensors do it all, and never wait."""
+    return True
+
+
+@overload(may_hold, jit_options={"forceinline": True})
+def _scalar_may_hold(condition):  # type: ignore[no-untyped-def]
+    return lambda condition: condition
 
 
 @formula

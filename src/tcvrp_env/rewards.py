@@ -37,7 +37,7 @@ class Step:
 
 
 Reward: TypeAlias = Callable[[Step], ArrayLike]
-States: TypeAlias = Array | Mapping[str, Array]  # by the names of formulas.STATE
+States: TypeAlias = Array | Mapping[str, Array]  # by the names of episodes.STATE
 
 
 def own_rewards(reward: Reward, before: States, after: States) -> Array:

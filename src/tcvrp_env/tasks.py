@@ -11,14 +11,18 @@ from tcvrp_env.errors import InputError, check_choice, check_count
 from tcvrp_env.files import SHEET_OPTIONS, read_folder
 from tcvrp_env.generators import GENERATORS
 from tcvrp_env.generators.sources import CollectionSource, FunctionSource, Source
-from tcvrp_env.problem.instance import Instance
+from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS, Instance
 from tcvrp_env.problem.rules import RULE_NAMES, Rules
 from tcvrp_env.rewards import Reward
+from tcvrp_env.step.observation import Layout, observation_space
+from tcvrp_env.step.params import check_playable
 
-ENVIRONMENTS = {  # id: generator, rules
+ENVIRONMENTS: dict[str, tuple[str, str | Rules]] = {  # id: generator, rules
     "TCVRP-v0": ("deadlines", "tcvrp"),
     "VRPTW-v0": ("hard-windows", "vrptw"),
     "SoftVRPTW-v0": ("soft-windows", "soft"),
+    "MTVRP-v0": ("variants", Rules(pickups_last=True)),
+    "PDPTW-v0": ("shipments", "vrptw"),
 }
 _READ_OPTIONS = {name: name for name in ("capacity", "speed", "rounding", *SHEET_OPTIONS)} | {
     "num_vehicles": "vehicles"
@@ -48,7 +52,22 @@ class Task:
             raise InputError(f"reward must be a function, not {reward!r}")
         on_invalid = options.pop("on_invalid", "end")
         check_choice("on_invalid", on_invalid, ("end", "raise"))
-        return Task(_source(default_generator, options), rules, reward, pairs, on_invalid)
+        source = _source(default_generator, options)
+        if pairs:
+            name = "with pairs=True, the number of customers"
+            check_count(name, max(source.sizes), most=MAX_MATRIX_CUSTOMERS)
+        rules.check_applies(source.features)
+        check_playable(rules, source.features)
+        return Task(source, rules, reward, pairs, on_invalid)
+
+    @property
+    def layout(self) -> Layout:
+        return self.source.layout
+
+    @property
+    def observation_space(self) -> gym.spaces.Dict:
+        """For its largest instances."""
+        return observation_space(max(self.source.sizes), self.pairs, self.layout)
 
     @property
     def num_customers(self) -> int:

@@ -113,11 +113,19 @@ def test_lateness_is_priced():
     )
 
 
-@pytest.mark.parametrize(("rules", "lateness"), [("soft", 0), ("soft-wait", 0.5 * 1.2)])
-def test_waiting_costs_earliness_and_delays_the_rest(rules, lateness):
+@pytest.mark.parametrize(
+    ("rules", "clock", "early", "lateness"),
+    [
+        ("soft", "vehicle", 1.7, 0),
+        ("soft-wait", "fleet", 1.7, 0.6),
+        ("soft-wait", "vehicle", 0, 0.6),
+    ],
+)
+def test_waiting_costs_earliness_and_delays_the_rest(rules, clock, early, lateness):
+    """With a clock of its own, a vehicle that would wait leaves later instead."""
     instance = Instance(LINE, 1, early=[0, 2, 0, 0], late=[99, 9, 1, 9], capacity=9)
-    info = play(make(instance, rules), [1, 2, 0, 3, 0])[3]
-    expected = {"distance": 2.8, "earliness": 0.25 * 1.7, "lateness": lateness, "balance": 0.5}
+    info = play(make(instance, rules, clock=clock), [1, 2, 0, 3, 0])[3]
+    expected = {"distance": 2.8, "earliness": 0.25 * early, "lateness": lateness, "balance": 0.5}
     assert {name: info[name] for name in expected} == pytest.approx(expected)
 
 

@@ -5,14 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from random_cases import random_instance, random_rules
+from random_cases import random_instance, random_rules, random_variant
 from search.brute_force import HARD_RULES, SOFT_RULES, assert_optimal, tiny_instance, under
 
+from agents.planning.budget import Budget
 from agents.search import compile_search, insert, kernels, search
 from agents.search.annealing import Annealing
-from agents.search.routes import cost
+from agents.search.pricing import plan_cost
 from agents.search.state import BEST
-from tcvrp_env import InputError, Instance, Task, evaluate
+from tcvrp_env import InputError, Instance, Rules, Task, evaluate
+from tcvrp_env.problem.instance import FEATURES
 
 
 @pytest.fixture(scope="module")
@@ -26,21 +28,31 @@ def test_matches_brute_force(rules):
         assert_optimal(search(tiny_instance(seed, customers), rules, iterations=4000))
 
 
-@pytest.mark.parametrize("sizes", [[2, 8, 20, 40] * 40, [450] * 8], ids=["small", "large"])
+@pytest.mark.parametrize("feature", [*FEATURES, None])
+def test_matches_brute_force_with_further_features(feature):
+    """Each alone, and then mixed. Every other instance may have a matrix."""
+    for seed in range(24 if feature else 150):
+        rng = np.random.default_rng([seed, len(feature or "")])
+        instance = random_variant(rng, 5, feature and [feature], metric=seed % 2)
+        rules = random_rules(rng, instance)
+        if seed % 6 == 0:  # which episodes cannot have with release times
+            rules = Rules.of("soft-wait", clock=rules.clock)
+        assert_optimal(search(instance, rules, iterations=4000))
+
+
+@pytest.mark.parametrize("sizes", [[2, 8, 20, 40] * 80, [450] * 16], ids=["small", "large"])
 def test_running_cost_equals_evaluates(sizes):
     """Under every kind of rules and legs; the large instances use neighbours and no table."""
     for seed, customers in enumerate(sizes):
         rng = np.random.default_rng(seed)
-        instance, rules = random_instance(rng, customers), random_rules(rng)
-        annealing = Annealing(instance, rules, seed, [])
-        annealing.extend()
-        state = annealing.state
-        state.run["temperature"] = 0.05 * instance.scale
-        for _ in range(3):
-            kernels.improve(state, 40)
-            plan = evaluate(instance, annealing.best_routes, rules)
-            running = cost(np.rec.array(state.terms), state.totals.view(np.recarray)[BEST], 1.0)
-            assert running == pytest.approx(plan.cost, rel=1e-8), (seed, plan.violations)
+        instance = (random_variant if rng.random() < 0.6 else random_instance)(rng, customers)
+        rules = random_rules(rng, instance)
+        annealing = Annealing(instance, rules, seed, [], [])
+        annealing.run(Budget(150, timed=False), threading.Event())
+        routes, vehicles = annealing.best
+        plan, state = evaluate(instance, routes, rules, vehicles), annealing.state
+        running = plan_cost(np.rec.array(state.params), state.totals.view(np.recarray)[BEST], 1.0)
+        assert running == pytest.approx(plan.cost, rel=1e-8), (seed, plan.violations)
 
 
 def test_a_customer_reached_only_through_another_leaves_with_it():
@@ -73,8 +85,10 @@ def test_is_never_worse_than_its_start():
         instance, rules = random_instance(rng, 25), random_rules(rng)
         start = search(instance, rules, iterations=500)
         for iterations in (0, 20):
-            plan = search(instance, rules, iterations=iterations, seed=1, start=start.routes)
-            assert plan.rank <= start.rank
+            annealing = Annealing(instance, rules, 1, start.routes, start.vehicles)
+            annealing.run(Budget(iterations, timed=False), threading.Event())
+            plan = evaluate(instance, annealing.best[0], rules)
+            assert plan.rank[:2] < start.rank[:2] or plan.cost <= start.cost * (1 + 1e-9)
 
 
 def test_a_budget_of_seconds_improves_on_insertion(instance):

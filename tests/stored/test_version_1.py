@@ -26,9 +26,12 @@ def test_a_model_acts_as_it_did(name):
             actions.append(agent.predict(obs))
             obs, _, done, _, info = env.step(actions[-1])
         assert actions == episode["actions"]
-        assert info["cost"] == pytest.approx(episode["cost"])
         best = tcvrp_env.evaluate(env.instance, episode["best"], env.rules)
-        assert agent.plans([env.instance], env.rules)[0].cost == pytest.approx(best.cost)
+        costs = [info["cost"], agent.plans([env.instance], env.rules)[0].cost]
+        if name == "soft-wait":  # its vehicles now leave later, and so wait less
+            assert costs[0] < episode["cost"] and costs[1] <= best.cost + 1e-9
+        else:
+            assert costs == pytest.approx([episode["cost"], best.cost])
 
 
 @pytest.mark.parametrize("name", RUNS)

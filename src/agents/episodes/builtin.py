@@ -40,8 +40,10 @@ class HostEpisodes:
 
     @property
     def most_steps(self) -> int:
-        sized = self.instances if isinstance(self.instances, Batch) else self.instances[0]
-        return 2 * sized.num_customers
+        own = self.instances
+        if isinstance(own, Batch):
+            return 2 * own.num_customers + len(own.fleets[0]) - 1
+        return max(2 * each.num_customers + len(each.fleet) - 1 for each in own)
 
     def select(self, instances: Sequence[int], copies: int) -> Self:
         own = self.instances
@@ -67,14 +69,14 @@ class HostEpisodes:
         return bool(self._episodes.states["done"].all())
 
     def outcomes(self) -> Tensors:
-        """Also "missing": the customers left unserved, where all must be served."""
+        """Also "missing": the customers left unserved who must be served."""
         parts = {name: self._state(name) for name in COST_PARTS}
         served, steps = self._state("served"), self._state("served") + self._state("routes")
         constants = _moved(self._constants, served.device)
         return parts | {
             "cost": torch.stack([*parts.values()]).sum(0),
             "served_share": served / constants["all_customers"],
-            "missing": (constants["customers"] - served) * self.rules.serve_all,
+            "missing": self._state("missing"),
             "steps": steps,
             "reward_unit": constants["reward_unit"].expand_as(steps),
         }
@@ -86,9 +88,8 @@ class HostEpisodes:
 
     def _constants_of(self, tables: Tables) -> Tensors:
         """(instances, 1) each."""
-        customers, scale = (tables.terms[name][:, None] for name in ("customers", "scale"))
+        customers, scale = (tables.params[name][:, None] for name in ("customers", "scale"))
         return {
-            "customers": torch.from_numpy(customers.copy()),
             "all_customers": torch.from_numpy(customers + self.hidden),
             "reward_unit": torch.from_numpy(scale * customers / 10),
         }
@@ -119,11 +120,9 @@ class DeviceEpisodes(HostEpisodes):
             "constants": self._constants_of(tables),
             "tables": table_tensors(tables),
         }
-        customers = int(tables.terms["customers"][0])
-        steps = customers + min(int(tables.terms["vehicles"].max()), customers)
         return {
             f"{name}/{key}": groups[name][key] for name in groups for key in groups[name]
-        }, steps
+        }, tables.most_steps
 
     def reset(self, device: torch.device) -> tuple[Tensors, Tensors]:
         return self._start(_moved(self.inputs()[0], device))

@@ -12,6 +12,7 @@ from agents.planning.planner import Job, Planner
 from agents.reduction import Reduced
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_count, check_number
+from tcvrp_env.problem.evaluation import plan_of_actions
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT, MAX_MATRIX_CUSTOMERS
 from tcvrp_env.step.compiled import Episodes
@@ -48,17 +49,18 @@ class AntColony(Planner):
         check_count("the number of customers for ants", size, most=MAX_MATRIX_CUSTOMERS)
         tables = Tables.of([reduced.instance], job.rules)
         episodes = Episodes(tables, self.ants)
-        best = evaluate(reduced.instance, reduced.start, job.rules)
+        best = evaluate(reduced.instance, reduced.start, job.rules, reduced.given.vehicles)
         pheromone = np.ones((episodes.shape[1],) * 2, np.float32)  # from row to column
         for colonies in itertools.count(1):
             returns = self._walk(episodes, tables.observe(), pheromone, rng)
-            [routes] = episodes.routes(np.array([returns.argmax()]))
-            found = evaluate(reduced.instance, routes, job.rules)
+            found = plan_of_actions(
+                reduced.instance, episodes.actions(int(returns.argmax())), job.rules
+            )
             best = min(best, found, key=lambda plan: plan.rank)
             if not budget.left(colonies):
                 break
             self._lay(pheromone, found if colonies % _BEST_EVERY else best)
-        return reduced.plan(best.routes)
+        return reduced.plan(best.routes, best.vehicles)
 
     def _walk(
         self, episodes: Episodes, fixed: Observation, pheromone: Array, rng: np.random.Generator

@@ -13,9 +13,9 @@ from agents.planning.candidates import shown_customers
 from agents.planning.parallel import side_by_side
 from agents.policy import rollout
 from agents.policy.actor import Actor
-from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
+from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice
-from tcvrp_env.problem.plan import split_routes
+from tcvrp_env.problem.evaluation import plan_of_actions
 
 # One pass holds at most so many (episode, node) and (node, node) pairs. Small passes stay in cache.
 _CANDIDATES_PER_PASS, _PAIRS_PER_PASS = 100_000, 400_000
@@ -115,7 +115,9 @@ def decode(
         for (index, _), episode in zip(jobs, episodes, strict=True):
             found[index].append(episode)
     return [
-        evaluate(instance, split_routes(np.append(0, shown[index])[min(found[index])[-1]]), rules)
+        plan_of_actions(
+            instance, np.append(range(instance.depots), shown[index])[min(found[index])[-1]], rules
+        )
         for index, instance in enumerate(instances)
     ]
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from tcvrp_env.envs.slots import check_reset_options
+from tcvrp_env.envs.batch import check_reset_options
 from tcvrp_env.envs.vector import RoutingVectorEnv
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step.observation import Observation
@@ -39,9 +39,7 @@ class RoutingVecEnv(VecEnv):
         if info:
             over, final = terminated.nonzero()[0], info["final_info"]
             outcomes = {key: final[key][over].tolist() for key in final if key[0] != "_"}
-            outcomes["terminal_observation"] = last = info["final_obs"][over]
-            outcomes["served"] = map(int, outcomes["served"])
-            outcomes["unserved"] = [each["unserved"].nonzero()[0].tolist() for each in last]
+            outcomes["terminal_observation"] = info["final_obs"][over]
             outcomes["TimeLimit.truncated"] = [False] * len(over)
             for index, *values in zip(over.tolist(), *outcomes.values(), strict=True):
                 infos[index] = dict(zip(outcomes, values, strict=True))

@@ -4,123 +4,139 @@ import math
 
 import numpy as np
 
+from agents.search import pricing
 from agents.search.insertion import insert_customer
+from agents.search.reference import by_reference
 from agents.search.repair import repair
 from agents.search.rng import uniform
 from agents.search.routes import (
+    add_to_pool,
+    assign,
     begin_change,
     copy_changes,
-    cost,
-    first_route,
-    head_of,
     place_after,
-    reschedule,
-    write_best_tour,
+    refresh_all,
 )
 from agents.search.ruin import ruin
-from agents.search.state import ACCEPTED, BEST, CURRENT, NONE, RUINS, State
+from agents.search.state import (
+    ACCEPTED,
+    BEST,
+    BEST_TOUR,
+    CHANGED,
+    CROSSED_STRINGS,
+    CURRENT,
+    LIMITS,
+    NONE,
+    OTHER_VEHICLE,
+    RUINS,
+    State,
+    unsigned,
+)
 from tcvrp_env.jit import formula, lean_kernel, routine
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT
-from tcvrp_env.step.formulas import Record
+from tcvrp_env.step import episodes
 
-_NEGLIGIBLE = 1e-9  # times the scale: smaller changes of cost are rounding
 _MEMORY = 500  # uses of a ruin that its success is averaged over
-_LEAST_WEIGHT = 0.005  # of a ruin, against all others together
 _FULL_SHARE = 0.3  # of iterations in which the fleet should be as full as it can be
 _PRIZE_STEP = 0.002  # relative change of the felt capacity penalty in one iteration
 
 
 @lean_kernel
-def load(state: State, tour: Array) -> None:
-    """Give a new state its routes: `tour` holds their customers, with the depot after each."""
-    begin_change(state.run)
-    route = first_route(state.run)
-    for index in range(len(tour)):
-        if tour[index] != DEPOT:
-            place_after(state, tour[index], state.nodes[route].previous)
+def load(given: State, tour: Array, kinds: Array) -> None:
+    """Give a new state its routes: `tour` holds their customers, with a 0 after each."""
+    state = by_reference(given)
+    run, routes = state.run, state.routes
+    begin_change(run)
+    for route in range(1, len(routes)):
+        used = route - run.first_route
+        assign(
+            state, unsigned(route), kinds[used] if 0 <= used < len(kinds) else routes[route].kind
+        )
+    route = run.first_route
+    for customer in tour:
+        if customer == NONE:
+            route += 1
         else:
-            reschedule(state, head_of(route))
-            route += 2
-    state.totals[BEST], state.run.best_is_accepted = state.totals[CURRENT], True
-    copy_changes(state, state.nodes, state.accepted)
-    state.totals[ACCEPTED] = state.totals[CURRENT]
-    write_best_tour(state)
+            place_after(state, customer, state.stops[routes[route].head + 1].previous)
+    for route in range(1, len(routes)):
+        refresh_all(state, unsigned(route))
+    _settle(state, True)
+    state.totals[BEST], run.best_is_accepted = state.totals[CURRENT], True
+    _write_best_tour(state)
 
 
 @lean_kernel
-def extend(state: State) -> None:
-    """Insert whoever is unserved, in order, each at its cheapest place."""
-    begin_change(state.run)
-    for customer in range(1, state.run.customers + 1):
-        if state.nodes[customer].route == NONE:
-            insert_customer(state, customer, np.inf, 0.0, False)
-    _accept(state)
-    write_best_tour(state)
+def extend(given: State, first: int, end: int) -> None:
+    """Insert the unserved among these customers, in order, each at its cheapest legal place."""
+    state = by_reference(given)
+    run = state.run
+    nearby = first < 0  # never, but a constant would compile `insert_customer` once more
+    for customer in range(first, end):
+        place = state.places[customer]
+        if state.stops[customer].route == NONE and place.origin == NONE:
+            begin_change(run)
+            add_to_pool(state, customer)
+            limit = run.missing_cost if place.loss == 0 or place.is_required else place.loss
+            insert_customer(state, unsigned(customer), limit, 0.0, nearby)
+            _settle(state, pricing.is_legal(state.totals[CURRENT]))
+    _write_best_tour(state)
 
 
 @lean_kernel
-def improve(state: State, iterations: int) -> None:
+def improve(given: State, iterations: int) -> None:
     """Ruin and repair so many times, at the state's temperature."""
-    terms, run, totals = state.terms, state.run, state.totals
+    state = by_reference(given)
+    params, run, totals = state.params, state.run, state.totals
     current, accepted = totals[CURRENT], totals[ACCEPTED]
-    # Where cost is distance alone and detours never shorten a route, a repair can give up early.
-    only_grows = terms.serve_all and not (terms.soft_windows or terms.balance_rate)
-    only_grows = only_grows and not terms.has_matrix
+    _recount(state)
+    # Where each insertion adds to the cost, a repair can give up early.
+    only_grows = not (run.has_optional or params.soft_windows or params.balance_rate)
+    only_grows = only_grows and len(state.fleet) == 1 and not params.unused_rate
     for _ in range(iterations):
         begin_change(run)
-        kind = _choose_ruin(run)
+        kind = _choose_ruin(state)
         allowance = -run.temperature * math.log(1.0 - uniform(run))
         ruin(state, kind)
-        is_complete = accepted.served == run.customers
-        repair(state, accepted.distance + allowance if only_grows and is_complete else np.inf)
+        may_give_up = only_grows and accepted.missing == (0 if run.is_strict else run.unreachable)
+        if params.has_matrix and uniform(run) < 0.05:  # there a stop can be a short cut
+            may_give_up = False
+        repair(state, allowance if may_give_up else np.inf)
 
-        change = cost(terms, current, run.prize_share) - cost(terms, accepted, run.prize_share)
-        lost = accepted.served - current.served if terms.serve_all else 0.0
-        if run.serving_first and lost >= 0:
-            lost = _weigh_absences(state)
-        improves = lost < 0 or (lost == 0 and change < -_NEGLIGIBLE * terms.scale)
-        run.success[kind] += (improves - run.success[kind]) / _MEMORY
-        if improves or (lost == 0 and change < allowance) or _is_best(state):
-            _accept(state)
-        else:
-            copy_changes(state, state.accepted, state.nodes)
-            totals[CURRENT] = totals[ACCEPTED]
-
-        if run.serving_first and accepted.served >= run.reachable:
-            break
-        if not terms.serve_all:
+        change = pricing.felt_change(params, run, current, accepted)
+        run.success[kind] += ((change < -run.negligible) - run.success[kind]) * run.t[21]
+        _settle(state, change < allowance or _is_best(state))
+        if not run.is_strict:
+            _adapt_penalties(state)
+        if params.unused_rate:
             _adapt_prize(state)
-    write_best_tour(state)
+    _write_best_tour(state)
 
 
 @formula
-def _choose_ruin(run: Record) -> int:
+def _choose_ruin(state: State) -> int:
     """By the square of their recent success, but none is ever given up."""
-    total = 0.0
-    for kind in range(RUINS):
+    run, total = state.run, 0.0
+    kinds = RUINS if len(state.fleet) > 1 else OTHER_VEHICLE
+    for kind in range(kinds):
         total += run.success[kind] ** 2
-    draw = uniform(run) * total * (1 + RUINS * _LEAST_WEIGHT)
-    for kind in range(1, RUINS):
-        draw -= run.success[kind] ** 2 + _LEAST_WEIGHT * total
+    draw = uniform(run) * total * (1 + kinds * run.t[14])
+    for kind in range(1, kinds):
+        draw -= run.success[kind] ** 2 + run.t[14] * total
         if draw < 0:
-            return kind
+            return 0 if kind == CROSSED_STRINGS and state.params.has_shipments else kind
     return 0
 
 
 @formula
-def _weigh_absences(state: State) -> float:
-    """The change in who is unserved, each weighted by how long they have been so far.
-
-    This trades customers who are hard to place for easier ones, until all have a place.
-    """
-    change = 0.0
-    for customer in range(1, state.run.customers + 1):
-        is_absent = state.nodes[customer].route == NONE
-        was_absent = state.accepted[customer].route == NONE
-        change += (1 + state.absences[customer]) * (int(is_absent) - int(was_absent))
-        state.absences[customer] += was_absent
-    return change
+def _adapt_penalties(state: State) -> None:
+    """Raise each while its limit is broken, and lower it while it is kept."""
+    run, accepted = state.run, state.totals[ACCEPTED]
+    for limit in range(LIMITS):
+        step = run.t[15] * (run.t[16] if accepted.broken[limit] > 0 else run.t[16] - 1)
+        usual = run.usual_penalty[limit]
+        run.penalty[limit] = min(
+            max(run.penalty[limit] * (1 + step), usual * run.t[17]), usual * 1e4
+        )
 
 
 @formula
@@ -129,28 +145,68 @@ def _adapt_prize(state: State) -> None:
 
     At its true height, every step between two exactly filled plans would be too dear to take.
     """
-    terms, run, accepted = state.terms, state.run, state.totals[ACCEPTED]
+    params, run, accepted = state.params, state.run, state.totals[ACCEPTED]
     shortfall = state.totals[BEST].delivered - accepted.delivered
-    has_room = cost(terms, accepted, 1.0) > cost(terms, accepted, 0.0) + _NEGLIGIBLE * terms.scale
-    is_short = shortfall > 0 or has_room
+    unused = episodes.unused_capacity_cost(params, 0.0, accepted.delivered)
+    is_short = (
+        max(params.unused_rate * shortfall, unused) > 1e-6 * params.unused_rate * params.capacity
+    )
     step = _PRIZE_STEP * (_FULL_SHARE if is_short else _FULL_SHARE - 1)
     run.prize_share = min(max(run.prize_share * (1 + step), 1e-6), 1.0)
 
 
 @formula
 def _is_best(state: State) -> bool:
-    terms, current, best = state.terms, state.totals[CURRENT], state.totals[BEST]
-    if terms.serve_all and current.served != best.served:
-        return bool(current.served > best.served)
-    return bool(cost(terms, current, 1.0) < cost(terms, best, 1.0) - _NEGLIGIBLE * terms.scale)
+    params, current, best = state.params, state.totals[CURRENT], state.totals[BEST]
+    if not pricing.is_legal(current) or current.missing != best.missing:
+        return bool(pricing.is_legal(current) and current.missing < best.missing)
+    saving = pricing.plan_cost(params, best, 1.0) - pricing.plan_cost(params, current, 1.0)
+    return bool(saving > state.run.negligible)
 
 
 @routine
-def _accept(state: State) -> None:
-    """The best plan is written down only when it is left, as that takes a pass over all of it."""
-    if _is_best(state):
-        state.totals[BEST], state.run.best_is_accepted = state.totals[CURRENT], True
-    else:
-        write_best_tour(state)
-    copy_changes(state, state.nodes, state.accepted)
+def _settle(state: State, keeps: bool) -> None:
+    """Keep or undo this iteration's changes."""
+    run, totals = state.run, state.totals
+    current, accepted = (state.stops, state.routes), (state.accepted_stops, state.accepted_routes)
+    if not keeps:
+        for index in range(run.changed_size):
+            route = state.lists[CHANGED, index]
+            now, before = state.routes[route], state.accepted_routes[route]
+            state.fleet[now.kind].count += now.stops > 0
+            state.fleet[before.kind].count -= before.stops > 0
+    elif _is_best(state):
+        totals[BEST], run.best_is_accepted = totals[CURRENT], True
+    else:  # the best plan is written down only when it is left, as that takes a pass over it
+        _write_best_tour(state)
+    source, target = (current, accepted) if keeps else (accepted, current)
+    copy_changes(state, source[0], source[1], target[0], target[1])
+    totals[ACCEPTED if keeps else CURRENT] = totals[CURRENT if keeps else ACCEPTED]
+
+
+@formula
+def _recount(state: State) -> None:
+    """Sums that are kept up by differences gather rounding errors."""
+    totals = state.totals[CURRENT]
+    totals.cost = totals.delivered = 0.0
+    for route in range(state.run.first_route, state.run.last_route + 1):
+        totals.cost += state.routes[route].cost
+        totals.delivered += state.routes[route].delivery
     state.totals[ACCEPTED] = state.totals[CURRENT]
+
+
+@routine
+def _write_best_tour(state: State) -> None:
+    """Write down the accepted plan, if it is the best one."""
+    run, stops, tour = state.run, state.accepted_stops, state.lists[BEST_TOUR]
+    if not run.best_is_accepted:
+        return
+    run.best_is_accepted, size = False, 0
+    for number in range(run.first_route, run.last_route + 1):
+        route = state.accepted_routes[number]
+        if route.stops > 0:
+            tour[size], size, row = 1 + route.kind, size + 1, stops[route.head].next
+            while row < run.nodes:
+                tour[size], size, row = row, size + 1, stops[row].next
+            tour[size], size = NONE, size + 1
+    run.best_size = size

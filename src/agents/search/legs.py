@@ -4,25 +4,30 @@ import numpy as np
 
 from agents.search.state import NONE, State
 from tcvrp_env.jit import formula, routine
-from tcvrp_env.problem.geometry import Array, leg_length
-from tcvrp_env.step.formulas import Record
-from tcvrp_env.step.tables import DISTANCE, TRAVEL_TIME
+from tcvrp_env.problem.geometry import Array, leg_length, rounded, straight_line
+from tcvrp_env.records import Record, fetch
+from tcvrp_env.step.routes import Leg
 
 _WAIT_WEIGHT = 0.2  # against 1 for lateness, as in Vidal et al.'s measure of proximity
 
 
 @formula
-def leg(terms: Record, nodes: Array, table: Array, place: int, other: int) -> tuple[float, float]:
-    """Distance and travel time: from `place` in the table `legs_from`, to it in `legs_to`."""
+def leg(params: Record, places: Array, table: Array, place: int, other: int) -> Leg:
+    """From `place` in the table `legs_from`, to it in `legs_to`."""
     if table.shape[1]:
-        return table[DISTANCE, place, other], table[TRAVEL_TIME, place, other]
-    distance = _computed_length(terms, nodes[place], nodes[other])
-    return distance, distance / terms.speed
+        return fetch(table[place, other])  # type: ignore[no-any-return]
+    one, another = places[place], places[other]
+    if params.geographic:
+        distance = _on_the_globe(params, one, another)
+    else:
+        distance = rounded(straight_line(one.x, one.y, another.x, another.y), params.rounding)
+    distance = 0.0 if other == len(places) - 1 else distance
+    return Leg(distance, distance * (1.0 / params.speed))
 
 
 @routine
-def _computed_length(terms: Record, one: Record, other: Record) -> float:
-    return float(leg_length(one.x, one.y, other.x, other.y, terms.geographic, terms.rounding))
+def _on_the_globe(params: Record, one: Record, other: Record) -> float:
+    return float(leg_length(one.x, one.y, other.x, other.y, params.geographic, params.rounding))
 
 
 @formula
@@ -36,35 +41,42 @@ def neighbour(state: State, customer: int, rank: int) -> int:
 @routine
 def _find_neighbours(state: State, customer: int) -> None:
     """Finding them on demand keeps a short run on a large instance within its time."""
-    terms, nodes, closest = state.terms, state.nodes, state.neighbours
-    last = closest.shape[1] - 1
+    params, places, closest, proximities = (
+        state.params,
+        state.places,
+        state.neighbours,
+        state.bounds,
+    )
+    last, node = closest.shape[1] - 1, places[customer].node
     found, worst = 0, np.inf
     closest[customer, 0] = customer
-    for other in range(1, state.run.customers + 1):
-        there = leg(terms, nodes, state.legs_from, customer, other)
-        if other == customer or (there[0] >= worst and not terms.has_matrix):
+    for other in range(params.depots, state.run.nodes):
+        there = leg(params, places, state.legs_from, customer, other)
+        if other == customer or (there.distance >= worst and not params.has_matrix):
             continue
-        back = leg(terms, nodes, state.legs_to, customer, other)
+        back = leg(params, places, state.legs_to, customer, other)
         proximity = min(
-            _proximity(terms, nodes[customer], nodes[other], there),
-            _proximity(terms, nodes[other], nodes[customer], back),
+            _proximity(params, node, places[other].node, there),
+            _proximity(params, places[other].node, node, back),
         )
         if proximity >= worst:
             continue
-        nodes[other].proximity = proximity
         rank = found = min(found + 1, last)
-        while rank > 1 and nodes[closest[customer, rank - 1]].proximity > proximity:
-            closest[customer, rank] = closest[customer, rank - 1]
+        while rank > 1 and proximities[rank - 1] > proximity:
+            closest[customer, rank], proximities[rank] = (
+                closest[customer, rank - 1],
+                proximities[rank - 1],
+            )
             rank -= 1
-        closest[customer, rank] = other
+        closest[customer, rank], proximities[rank] = other, proximity
         if found == last:
-            worst = nodes[closest[customer, last]].proximity
+            worst = proximities[last]
 
 
 @formula
-def _proximity(terms: Record, first: Record, second: Record, way: tuple[float, float]) -> float:
+def _proximity(params: Record, first: Record, second: Record, way: Leg) -> float:
     """The distance, plus the least wait or lateness, of serving `second` straight after `first`."""
-    between = first.service + way[1]
+    between = first.service + way.time
     wait = max(second.early - first.late - between, 0.0)
     lateness = max(first.early + between - second.late, 0.0)
-    return float(way[0] + terms.speed * (_WAIT_WEIGHT * wait + lateness))
+    return float(way.distance + params.speed * (_WAIT_WEIGHT * wait + lateness))

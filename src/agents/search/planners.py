@@ -6,6 +6,7 @@ import threading
 
 from numba.core import event
 
+from agents.errors import SolverError
 from agents.planning.budget import Budget
 from agents.reduction import Reduced, Start
 from agents.search import kernels
@@ -20,9 +21,11 @@ def insert(instance: Instance, rules: str | Rules, start: Start = None) -> Plan:
     """Add the customers to `start`, in order, each at its cheapest legal place, if it has one."""
     compile_search()
     reduced = Reduced.of(instance, Rules.of(rules), start)
-    annealing = Annealing(reduced.instance, reduced.given.rules, 0, reduced.start)
+    annealing = Annealing(
+        reduced.instance, reduced.given.rules, 0, reduced.start, reduced.given.vehicles
+    )
     annealing.extend()
-    return reduced.plan(annealing.best_routes)
+    return _judged(reduced, annealing)
 
 
 def search(
@@ -45,13 +48,22 @@ def search(
     compile_search()
     budget, seed = Budget.of(seconds, iterations), check_count("seed", seed, least=0)
     reduced = Reduced.of(instance, Rules.of(rules), start)
-    annealing = Annealing(reduced.instance, reduced.given.rules, seed, reduced.start)
+    annealing = Annealing(
+        reduced.instance, reduced.given.rules, seed, reduced.start, reduced.given.vehicles
+    )
     stop = stop or threading.Event()
     try:
         annealing.run(budget, stop)
     except KeyboardInterrupt:
         stop.set()
-    return min(reduced.plan(annealing.best_routes), reduced.given, key=lambda plan: plan.rank)
+    return min(_judged(reduced, annealing), reduced.given, key=lambda plan: plan.rank)
+
+
+def _judged(reduced: Reduced, annealing: Annealing) -> Plan:
+    plan = reduced.plan(*annealing.best)
+    if plan.violations:
+        raise SolverError(f"the search's plan breaks the rules: {plan.violations[0]}")
+    return plan
 
 
 def compile_search() -> None:
@@ -63,7 +75,7 @@ def compile_search() -> None:
 @functools.cache
 def _run_every_kernel() -> None:
     with event.install_listener("numba:compile", _Announcer()):
-        annealing = Annealing(Instance([[0, 0], [1, 1]], capacity=1), Rules(), 0, [])
+        annealing = Annealing(Instance([[0, 0], [1, 1]], capacity=1), Rules(), 0, [], [])
         annealing.extend()
         kernels.improve(annealing.state, 1)
 

@@ -2,82 +2,116 @@
 
 import numpy as np
 
+from agents.search import pricing
 from agents.search.insertion import insert_customer
-from agents.search.legs import leg
+from agents.search.legs import leg, neighbour
 from agents.search.rng import below, uniform
-from agents.search.routes import add_to_pool, first_route, head_of, place_after, reschedule
-from agents.search.state import CURRENT, NONE, State
+from agents.search.routes import add_to_pool, free_route, place_after, refresh_all
+from agents.search.state import ACCEPTED, CHANGED, CURRENT, NONE, POOL, State, unsigned
+from agents.search.vehicles import choose_vehicles
 from tcvrp_env.jit import formula, routine
-from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.tolerances import load_limit
 
-_BLINK = 0.02  # the chance of overlooking a place
-_MOST_SCANNED = 150  # customers served; beyond, only nearby places are tried
 _EAGER_CHANCE = 0.05
-_OPENING_CHANCE = 0.1
 # An optional customer may cost a share of its prize: this much at first, to leave room for better
 # ones, and all of it at the end of the pool.
 _CHOOSIEST = 0.3
 
 
 @routine
-def repair(state: State, ceiling: float) -> None:
-    """Insert the pool. It may give up once the distance is sure to exceed `ceiling`."""
-    terms, run, totals = state.terms, state.run, state.totals[CURRENT]
+def repair(state: State, allowance: float) -> None:
+    """Insert the pool. It gives up once the plan is sure to cost `allowance` more than before."""
+    params, run, totals = state.params, state.run, state.totals[CURRENT]
     _sort_pool(state)
     # Without waiting, a long detour can be what saves a vehicle from being early.
-    nearby = totals.served > _MOST_SCANNED and terms.wait and not run.serving_first
+    nearby = totals.served > run.t[1] and params.wait
     # Some customers pay only together, so now and then the first few are taken at any cost.
-    eager = below(run, run.pool_size + 1) if uniform(run) < _EAGER_CHANCE else 0
-    opens = run.pool_size > 0 and uniform(run) < _OPENING_CHANCE and _open_route(state)
-    for index in range(int(opens), run.pool_size):
-        customer, limit = state.pool[index], ceiling - totals.distance
-        if not terms.serve_all and index >= eager:
-            prize = run.prize_share * terms.unused_rate * state.nodes[customer].demand
-            limit = prize * (_CHOOSIEST + (1 - _CHOOSIEST) * (index + 1) / run.pool_size)
-        if not insert_customer(state, customer, limit, _BLINK, nearby) and ceiling < np.inf:
+    eager = below(run, run.pool_size + 1) if uniform(run) < run.t[20] else 0
+    opens = run.pool_size > 0 and uniform(run) < run.t[2] and _open_route(state)
+    blink = run.t[4] if uniform(run) > run.t[18] else 0.5
+    index, size = int(opens), run.pool_size
+    while True:
+        if index == size and params.unused_rate:
+            _offer_exact_fills(state)
+        if index == run.pool_size:
+            break
+        customer = state.lists[POOL, index]
+        index += 1
+        place = state.places[customer]
+        if place.is_required and not (run.is_strict or place.is_reachable):
+            continue  # it would be worth any penalty, and so keep the plan illegal
+        limit = _worth(state, customer)
+        if allowance < np.inf:
+            limit = allowance - pricing.driving_change(run, totals, state.totals[ACCEPTED])
+        elif index <= eager:
+            limit = max(limit, run.missing_cost / 2)
+        elif index <= size and limit < run.missing_cost:
+            limit *= run.t[3] + (1 - run.t[3]) * index / size
+        if not insert_customer(state, customer, limit, blink, nearby) and allowance < np.inf:
             return
-    if not terms.serve_all:
-        _top_up(state)
+    if len(state.fleet) > 1 and uniform(run) < run.t[5]:
+        choose_vehicles(state)
 
 
 @formula
-def _top_up(state: State) -> None:
-    """Offer each changed route the unserved customers who would fill it exactly."""
-    terms, run, nodes = state.terms, state.run, state.nodes
+def _worth(state: State, customer: int) -> float:
+    """What serving it saves, as the search feels it; for a shipment, both its ends."""
+    run, worth = state.run, 0.0
+    for row in (unsigned(customer), state.places[customer].target):
+        place = state.places[row]
+        worth += place.loss + run.missing_cost * place.is_required
+        worth += run.prize_share * state.params.unused_rate * place.node.demand
+    return worth
+
+
+@formula
+def _offer_exact_fills(state: State) -> None:
+    """For each changed route, add to the pool some unserved near it who would just fill it."""
+    run, places = state.run, state.places
     for index in range(run.changed_size):
-        room = terms.capacity - nodes[state.changed[index]].load
-        prize, customer = run.prize_share * terms.unused_rate * room, below(run, run.customers)
-        for _ in range(min(run.customers, _MOST_SCANNED) if room > 0 else 0):
-            customer = customer + 1 if customer < run.customers else 1
-            node = nodes[customer]
-            if node.demand == room and node.route == NONE and node.listed_in != run.iteration:
+        route = state.routes[state.lists[CHANGED, index]]
+        capacity = state.fleet[route.kind].capacity
+        room, slack = capacity - route.delivery, load_limit(capacity) - capacity
+        if room <= slack or route.stops == 0:
+            continue
+        centre, offers = route.head, int(run.t[19])
+        for _ in range(1 + below(run, route.stops)):
+            centre = state.stops[centre].next
+        for rank in range(state.neighbours.shape[1]):
+            customer = neighbour(state, centre, rank)
+            fills = abs(places[customer].node.demand - room) <= slack
+            if fills and state.stops[customer].route == NONE and places[customer].origin == NONE:
+                offers -= places[customer].listed_in != run.iteration
                 add_to_pool(state, customer)
-                if insert_customer(state, customer, prize, 0.0, False):
+                if offers == 0:
                     break
 
 
 @formula
 def _open_route(state: State) -> bool:
-    """Send out another vehicle for the pool's first customer, if one is left.
+    """Send out another vehicle for the pool's first customer, if one of a random kind is left.
 
     That is seldom the cheapest place for one customer, even where several would gain by it.
     """
-    for route in range(first_route(state.run), len(state.nodes), 2):
-        if state.nodes[route].stops == 0:
-            place_after(state, state.pool[0], head_of(route))
-            reschedule(state, head_of(route))
-            return True
-    return False
+    kind, customer = below(state.run, len(state.fleet)), state.lists[POOL, 0]
+    if state.fleet[kind].count < 1 or not state.places[customer].is_reachable:
+        return False
+    route, target = free_route(state, unsigned(kind)), state.places[customer].target
+    place_after(state, customer, state.routes[route].head)
+    if target != NONE:
+        place_after(state, target, customer)
+    refresh_all(state, route)
+    return True
 
 
 @formula
 def _sort_pool(state: State) -> None:
-    run, nodes, pool = state.run, state.nodes, state.pool
+    run, places, pool = state.run, state.places, state.lists[POOL]
     order = uniform(run)
     for index in range(run.pool_size):
         customer = pool[index]
-        key = nodes[customer].sort_key = _sort_key(state, customer, order)
-        while index > 0 and nodes[pool[index - 1]].sort_key > key:
+        key = places[customer].sort_key = _sort_key(state, customer, order)
+        while index > 0 and places[pool[index - 1]].sort_key > key:
             pool[index] = pool[index - 1]
             index -= 1
         pool[index] = customer
@@ -86,14 +120,14 @@ def _sort_pool(state: State) -> None:
 @formula
 def _sort_key(state: State, customer: int, order: float) -> float:
     """`order`, in [0, 1), picks who goes first."""
-    node, noise = state.nodes[customer], uniform(state.run)
+    node, noise = state.places[customer].node, uniform(state.run)
     if order < 0.4:  # anyone
         return noise
-    if order < 0.65:  # large demands
-        return float(-node.demand * (1 + noise))
+    if order < 0.65:  # large amounts
+        return float(-(node.demand + node.pickup + node.shipped + 1e-9) * (1 + noise))
     if order < 0.75:  # narrow windows
-        return float((node.late - node.early) * (1 + noise))
+        return float(min(node.late - node.early, 1e30) * (1 + noise))
     if order < 0.8:  # early deadlines
-        return float(node.late)
-    way_home = leg(state.terms, state.nodes, state.legs_from, customer, DEPOT)[0]
-    return -way_home if order < 0.94 else way_home  # the far, or the near
+        return float(min(node.late, 1e30) * (1 + 1e-6 * noise))
+    way_home = leg(state.params, state.places, state.legs_from, customer, unsigned(0)).distance
+    return float(-way_home if order < 0.94 else way_home)  # the far, or the near

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tcvrp_env.jit import formula
-from tcvrp_env.step.formulas import Record
+from tcvrp_env.records import Record
 
 # Knuth's 64-bit linear congruential generator, of which only the high bits are used.
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)

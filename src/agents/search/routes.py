@@ -1,42 +1,15 @@
-"""Changing routes, and keeping their schedules and the totals up to date."""
+"""Changing routes, and keeping their segments and the totals up to date."""
+
+import numpy as np
 
 from agents.search.legs import leg
-from agents.search.state import CURRENT, NONE, State
+from agents.search.state import CHANGED, CURRENT, LIMITS, NONE, POOL, State, unsigned
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT
-from tcvrp_env.step import formulas
-from tcvrp_env.step.formulas import Record
-
-
-@formula
-def first_route(run: Record) -> int:
-    return int(run.customers + 2)
-
-
-@formula
-def head_of(route: int) -> int:
-    return route - 1
-
-
-@formula
-def window_cost(terms: Record, node: Record, arrival: float) -> float:
-    earliness = formulas.earliness_cost(terms, arrival, node.early)
-    return float(earliness + formulas.lateness_cost(terms, arrival, node.late))
-
-
-@formula
-def departure(terms: Record, node: Record, arrival: float) -> float:
-    return float(formulas.service_start(terms, arrival, node.early) + node.service)
-
-
-@formula
-def cost(terms: Record, totals: Record, prize_share: float) -> float:
-    """What `evaluate` would charge, if `prize_share` is 1."""
-    unused = formulas.unused_capacity_cost(terms, terms.vehicles, totals.delivered)
-    spread = formulas.spread(totals.routes, totals.served, totals.squared_stops)
-    penalties = totals.window_cost + terms.balance_rate * spread + prize_share * unused
-    return float(totals.distance + totals.unserved_price + penalties)
+from tcvrp_env.records import Record, fetch, store
+from tcvrp_env.step import durations
+from tcvrp_env.step import routes as segments
+from tcvrp_env.step.routes import Excess
 
 
 @formula
@@ -47,152 +20,247 @@ def begin_change(run: Record) -> None:
 
 @formula
 def add_to_pool(state: State, customer: int) -> None:
-    run, node = state.run, state.nodes[customer]
-    if node.listed_in != run.iteration:
-        node.listed_in = run.iteration
-        state.pool[run.pool_size] = customer
+    run, place = state.run, state.places[customer]
+    first = place.origin if place.origin != NONE else unsigned(customer)
+    if state.places[first].listed_in != run.iteration:
+        state.places[first].listed_in = run.iteration
+        state.lists[POOL, run.pool_size] = first
         run.pool_size += 1
 
 
 @formula
 def mark_changed(state: State, route: int) -> None:
-    run, tail = state.run, state.nodes[route]
-    if tail.listed_in != run.iteration:
-        tail.listed_in = run.iteration
-        state.changed[run.changed_size] = route
+    run = state.run
+    if state.routes[route].changed_in != run.iteration:
+        state.routes[route].changed_in = run.iteration
+        state.lists[CHANGED, run.changed_size] = route
         run.changed_size += 1
 
 
 @formula
 def join(state: State, first: int, second: int) -> None:
-    """Make `second` follow `first`. Like all changes of links, it calls for `reschedule`."""
-    one, other = state.nodes[first], state.nodes[second]
+    """Make `second` follow `first`. Like all changes of links, it calls for `refresh`."""
+    one, other = state.stops[first], state.stops[second]
     one.next, one.next_place, other.previous = second, other.place, first
-    one.length, one.duration = leg(
-        state.terms, state.nodes, state.legs_from, one.place, other.place
-    )
+    store(one.leg, leg(state.params, state.places, state.legs_from, one.place, other.place))
+
+
+@formula
+def _count_unserved(totals: Record, place: Record, sign: float) -> None:
+    totals.loss += sign * place.loss
+    totals.missing += sign * place.is_required
 
 
 @formula
 def place_after(state: State, customer: int, after: int) -> None:
-    node, before = state.nodes[customer], state.nodes[after]
-    join(state, customer, before.next)
+    join(state, customer, state.stops[after].next)
     join(state, after, customer)
-    node.route = before.route
-    state.totals[CURRENT].unserved_price -= node.price
-    state.run.last_route = max(state.run.last_route, node.route)
+    state.stops[customer].route = state.stops[after].route
+    _count_unserved(state.totals[CURRENT], state.places[customer], -1.0)
 
 
-@formula
+@routine
 def remove(state: State, customer: int) -> None:
-    """Move a customer from its route to the pool."""
-    node = state.nodes[customer]
-    join(state, node.previous, node.next)
-    mark_changed(state, node.route)
+    """Move a customer from its route to the pool, with the other end of its shipment."""
+    mark_changed(state, state.stops[customer].route)
     add_to_pool(state, customer)
-    node.route = NONE
-    state.totals[CURRENT].unserved_price += node.price
+    place = state.places[customer]
+    for row in (unsigned(customer), unsigned(place.origin + place.target)):
+        if row != NONE:
+            stop = state.stops[row]
+            join(state, stop.previous, stop.next)
+            stop.route = NONE
+            _count_unserved(state.totals[CURRENT], state.places[row], 1.0)
 
 
 @routine
-def reschedule(state: State, start: int) -> None:
-    """Bring everything up to date after changes behind the node `start`.
-
-    Whoever would now be late, or not fit, goes to the pool, so routes are always legal. Even a
-    removal can cause that, where the triangle inequality fails.
-    """
-    nodes = state.nodes
-    route = _drive(state, start)
-    while nodes[route].next != NONE:  # the fleet's clock runs on
-        head = nodes[route].next
-        nodes[head].departure = nodes[route].departure
-        route = _drive(state, head)
-    _look_back(state.terms, nodes, route)
-
-
-@formula
-def _drive(state: State, start: int) -> int:
-    """Set times and sums from `start` to the tail of its route, which is returned."""
-    terms, nodes, totals = state.terms, state.nodes, state.totals[CURRENT]
-    here, route = nodes[start], nodes[start].route
+def assign(state: State, route: int, kind: int) -> None:
+    """Give a route a kind of vehicle. It calls for `refresh`."""
+    own, vehicle, stops = state.routes[route], state.fleet[kind], state.stops
     mark_changed(state, route)
-    _count(totals, nodes[route], -1.0)
-    while True:
-        row = here.next
-        there, arrival = nodes[row], here.departure + here.duration
-        load = here.load + there.demand
-        is_trip = there.place != here.place  # and not a vehicle that stays at home
-        if is_trip and (arrival > there.due or not formulas.fits(terms, load)):
-            if row == route:  # late home: the last customer has to go
-                row, here = there.previous, nodes[here.previous]
-            remove(state, row)
-            continue
-        there.route, there.load = route, load
-        there.stops = here.stops + (row != route)
-        there.distance = here.distance + here.length
-        there.departure = departure(terms, there, arrival)
-        if terms.soft_windows:
-            there.window_cost = here.window_cost + is_trip * window_cost(terms, there, arrival)
-        if row == route:
-            _count(totals, there, 1.0)
-            return route  # type: ignore[no-any-return]
-        here = there
+    if own.stops > 0:
+        state.fleet[own.kind].count += 1
+        vehicle.count -= 1
+    head, tail = own.head, unsigned(own.head + 1)
+    own.kind, stops[head].place, stops[tail].place = kind, vehicle.start, vehicle.end
+    is_new = stops[head].next == NONE
+    for first in (head, head if is_new else stops[tail].previous):
+        join(state, first, tail if is_new else stops[first].next)
 
 
 @formula
-def _count(totals: Record, tail: Record, sign: float) -> None:
-    totals.distance += sign * tail.distance
-    totals.window_cost += sign * tail.window_cost
-    totals.delivered += sign * tail.load
-    totals.served += sign * tail.stops
-    totals.routes += sign * (tail.stops > 0)
-    totals.squared_stops += sign * tail.stops * tail.stops
+def free_route(state: State, kind: int) -> int:
+    """An empty route, made ready for a vehicle of this kind. One must be left."""
+    for route in range(state.run.first_route, len(state.routes)):
+        if state.routes[route].stops == 0:
+            break
+    route = unsigned(route)
+    assign(state, route, kind)
+    refresh_all(state, route)
+    return route
 
 
 @formula
-def _look_back(terms: Record, nodes: Array, tail: int) -> None:
-    """Tell each node before `tail` what a delay on its next leg would do."""
-    there = nodes[tail]
-    deadline, delay_rate = there.due, 0.0
-    while there.previous != NONE:
-        here = nodes[there.previous]
-        if terms.soft_windows:
-            arrival = here.departure + here.duration
-            if arrival < there.early:  # a wait absorbs the delay
-                delay_rate = (0.0 if terms.wait else delay_rate) - terms.early_rate
-            elif arrival > there.late and (here.place != DEPOT or there.place != DEPOT):
-                delay_rate += terms.late_rate
-            here.delay_rate = delay_rate
-        here.deadline = deadline
-        deadline = min(here.due, deadline - here.duration - here.service)
-        there = here
-
-
-@formula
-def copy_changes(state: State, source: Array, target: Array) -> None:
-    """Copy the nodes that this iteration has changed."""
-    for index in range(state.run.pool_size):
-        target[state.pool[index]] = source[state.pool[index]]
-    for index in range(state.run.changed_size):
-        route = state.changed[index]
-        row = head_of(route)
-        while row != route:
-            target[row] = source[row]
-            row = source[row].next
-        target[route] = source[route]
+def refresh_all(state: State, route: int) -> None:
+    head = state.routes[route].head
+    refresh(state, head, unsigned(head + 1))
 
 
 @routine
-def write_best_tour(state: State) -> None:
-    """Write down the accepted plan, if it is the best one."""
-    run, nodes, tour = state.run, state.accepted, state.best_tour
-    if not run.best_is_accepted:
-        return
-    run.best_is_accepted, size = False, 0
-    for route in range(first_route(run), run.last_route + 1, 2):
-        row = head_of(route)
-        while row != route:
-            tour[size], row = nodes[row].next_place, nodes[row].next
-            size += 1
-    for index in range(size, len(tour)):
-        tour[index] = DEPOT
+def refresh(state: State, first: int, last: int) -> None:
+    """Bring everything up to date after changes between two stops of a route."""
+    params, route = state.params, state.stops[first].route
+    own = state.routes[route]
+    if params.soft_windows:  # any change moves all later arrivals, and a release the earlier too
+        first, last = first if params.is_plain else own.head, unsigned(own.head + 1)
+    while True:
+        _look_ahead(state, own, first)
+        _look_back(state, own, last)
+        _summarise(state, route)
+        if not params.fleet_clock or route < state.run.first_route:
+            return
+        route = _pass_the_clock_on(state)
+        if route == NONE:
+            return
+        own = state.routes[route]
+        first, last = own.head, unsigned(own.head + 1)
+
+
+@formula
+def _look_ahead(state: State, route: Record, first: int) -> None:
+    params, stops, places, vehicle = (
+        state.params,
+        state.stops,
+        state.places,
+        state.fleet[route.kind],
+    )
+    here, tail = stops[first], route.head + 1
+    if first == route.head:
+        store(here.before, segments.start(vehicle, _begins(state, route)))
+    before, number, position = fetch(here.before), here.route, here.position
+    while here.next != tail:
+        before = segments.append(params, before, fetch(here.leg), fetch(places[here.next].node))
+        here, position = stops[here.next], unsigned(position + 1)
+        here.route, here.position = number, position
+        store(here.before, before)
+    store(
+        stops[tail].before,
+        segments.append(params, before, fetch(here.leg), segments.end_node(vehicle)),
+    )
+    stops[tail].position = position
+
+
+@formula
+def _begins(state: State, route: Record) -> float:
+    """Segments of hard windows hold for any beginning. Those of soft ones need the true one."""
+    if not state.params.soft_windows:
+        return -np.inf
+    begins, row = route.ready, state.stops[route.head].next
+    while not state.params.is_plain and row != route.head + 1:
+        begins, row = max(begins, state.places[row].node.release), state.stops[row].next
+    return float(begins)
+
+
+@formula
+def _look_back(state: State, route: Record, last: int) -> None:
+    params, stops, places = state.params, state.stops, state.places
+    there, delay_rate = stops[last], 0.0
+    is_tail = last == route.head + 1
+    after = fetch(there.after)
+    node = (
+        segments.end_node(state.fleet[route.kind]) if is_tail else fetch(places[there.place].node)
+    )
+    while there.previous != NONE:
+        here = stops[there.previous]
+        arrival = here.before.time.finish + here.leg.time
+        visit = segments.visit(params, node, arrival)
+        after = visit if is_tail else segments.merge(visit, fetch(there.leg), after)
+        store(here.after, after)
+        if params.soft_windows:
+            delay_rate += params.late_rate * (visit.lateness > 0) - params.early_rate * (
+                visit.earliness > 0
+            )
+            here.delay_rate = delay_rate
+        there, node, is_tail = here, fetch(places[here.place].node), False
+
+
+@formula
+def _summarise(state: State, route: int) -> None:
+    params, own, totals = state.params, state.routes[route], state.totals[CURRENT]
+    vehicle, tail = state.fleet[own.kind], state.stops[own.head + 1]
+    mark_changed(state, route)
+    count_route(totals, own, -1.0)
+    vehicle.count += int(own.stops > 0) - int(tail.position > 0)
+    whole = segments.released(vehicle, fetch(tail.before), own.ready)
+    own.stops, own.delivery = tail.position, whole.load.delivery
+    if own.stops > 0:
+        state.run.last_route = max(state.run.last_route, route)
+        own.cost, own.finish = segments.cost(params, vehicle, whole), whole.time.finish
+        own.waiting = durations.waiting(params, vehicle, whole.time)
+        store(own.excess, segments.excess(params, vehicle, whole))
+    else:
+        own.cost, own.finish, own.waiting = 0.0, own.ready, 0.0
+        store(own.excess, Excess(0.0, 0.0, 0.0))
+    count_route(totals, own, 1.0)
+
+
+@formula
+def count_route(totals: Record, route: Record, sign: float) -> None:
+    totals.cost += sign * route.cost
+    totals.delivered += sign * route.delivery
+    totals.served += sign * route.stops
+    totals.routes += sign * (route.stops > 0)
+    totals.squared_stops += sign * route.stops * route.stops
+    over = fetch(route.excess)
+    for limit in range(LIMITS if over.load + over.time + over.distance > 0 else 0):
+        totals.broken[limit] += sign * (over[limit] > 0)
+        # Without a broken route the sum is exactly 0, whatever rounding has left of it.
+        totals.excess[limit] = (totals.excess[limit] + sign * over[limit]) * (
+            totals.broken[limit] > 0
+        )
+
+
+@routine
+def _pass_the_clock_on(state: State) -> int:
+    """Tell each route when it begins, and when it must end for the sake of the later ones.
+
+    Returns the next route if it must be refreshed first, as under soft windows, and else NONE.
+    """
+    params, run, routes, vehicle = state.params, state.run, state.routes, state.fleet[0]
+    last = min(run.last_route + 1, len(routes) - 1)
+    for later in range(run.first_route + 1, last + 1):
+        if routes[later].ready == routes[later - 1].finish:
+            continue
+        routes[later].ready = routes[later - 1].finish
+        if params.soft_windows:
+            return unsigned(later)
+        _summarise(state, unsigned(later))
+    due = np.inf
+    for earlier in range(last, run.first_route - 1, -1):
+        own = routes[earlier]
+        own.due = due
+        if own.stops > 0:
+            time = state.stops[own.head + 1].before.time
+            due = min(time.latest, due - time.span) - vehicle.loading
+    return unsigned(NONE)
+
+
+@formula
+def copy_changes(
+    state: State, stops: Array, routes: Array, to_stops: Array, to_routes: Array
+) -> None:
+    """Copy the stops and routes that this iteration has changed."""
+    for index in range(state.run.pool_size):
+        customer = state.lists[POOL, index]
+        target = state.places[customer].target
+        to_stops[customer], to_stops[target] = stops[customer], stops[target]
+    for index in range(state.run.changed_size):
+        route = state.lists[CHANGED, index]
+        row, to_routes[route] = routes[route].head, routes[route]
+        while row != NONE:
+            to_stops[row] = stops[row]
+            row = stops[row].next
+    for route in range(len(routes) if state.params.fleet_clock else 0):
+        if route > state.run.last_route + 1:
+            break
+        to_routes[route].due = routes[route].due

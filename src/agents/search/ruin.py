@@ -1,23 +1,29 @@
 """The ways to take a part of the plan apart. Strings follow Christiaens and Vanden Berghe."""
 
+from agents.search import pricing
 from agents.search.legs import leg, neighbour
 from agents.search.rng import below, uniform
-from agents.search.routes import add_to_pool, first_route, head_of, join, remove, reschedule
+from agents.search.routes import add_to_pool, join, refresh_all, remove
 from agents.search.state import (
+    ACCEPTED,
+    CHANGED,
     CROSSED_STRINGS,
     CURRENT,
     NONE,
+    OTHER_VEHICLE,
+    POOL,
     RANDOM,
     RELATED,
     TURNED_STRINGS,
+    WHOLE_ROUTE,
     State,
+    unsigned,
 )
+from agents.search.vehicles import try_another_vehicle
 from tcvrp_env.jit import formula, routine
-from tcvrp_env.step.formulas import fits
+from tcvrp_env.records import fetch
+from tcvrp_env.step import routes
 
-_MEAN_REMOVED = 10.0
-_MEAN_REMOVED_IF_OPTIONAL = 7.0  # the unserved who are offered make up the rest
-_LONGEST_STRING = 10.0
 _SPLIT_CHANCE = 0.5  # that a string keeps some customers in its middle
 _OFFERS = 16  # looks for an unserved customer beside those removed
 
@@ -25,65 +31,92 @@ _OFFERS = 16  # looks for an unserved customer beside those removed
 @routine
 def ruin(state: State, kind: int) -> None:
     """Fill the pool with customers from around a random one, and with some who are unserved."""
-    run, nodes = state.run, state.nodes
-    seed = 1 + below(run, run.customers)
-    if run.serving_first and uniform(run) < 0.5:
-        seed = _next_unserved(state, seed)
-    if nodes[seed].route == NONE:
+    run, stops = state.run, state.stops
+    seed = _choose_seed(state, kind)
+    route = stops[seed].route
+    if route == NONE:
         add_to_pool(state, seed)
     elif kind == TURNED_STRINGS:
-        _turn(state, nodes[seed].route)
+        _turn(state, route)
+    elif kind == OTHER_VEHICLE:
+        try_another_vehicle(state, route)
+    elif kind == WHOLE_ROUTE and state.routes[route].stops <= run.t[6]:
+        head = stops[state.routes[route].head]
+        state.routes[route].ruined_in = run.iteration
+        while head.next < run.nodes:
+            remove(state, head.next)
 
-    cut = other_cut = NONE
+    cut = other_cut = unsigned(NONE)
     if kind in (RELATED, RANDOM):
         _remove_scattered(state, seed, kind == RELATED)
     else:
         cut, other_cut = _remove_strings(state, seed, kind == CROSSED_STRINGS)
-    if state.terms.fleet_clock:
-        reschedule(state, head_of(first_route(run)))
-    else:
-        for index in range(run.changed_size):
-            reschedule(state, head_of(state.changed[index]))
-    crosses = kind == CROSSED_STRINGS and _may_follow(state, cut, other_cut)
-    if crosses and _may_follow(state, other_cut, cut):
+    for index in range(run.changed_size):
+        refresh_all(state, state.lists[CHANGED, index])
+    if kind == CROSSED_STRINGS and _may_cross(state, cut, other_cut):
         _swap_ends(state, cut, other_cut)
-    if state.totals[CURRENT].served + run.pool_size < run.customers:
+    if state.totals[CURRENT].served + run.pool_size < state.params.customers:
         _offer_unserved(state)
 
 
 @formula
-def _mean_removed(state: State) -> float:
-    return _MEAN_REMOVED if state.terms.serve_all else _MEAN_REMOVED_IF_OPTIONAL
+def _random_customer(state: State) -> int:
+    return unsigned(state.params.depots + below(state.run, state.params.customers))
+
+
+@formula
+def _choose_seed(state: State, kind: int) -> int:
+    """Anyone; but often someone who is missing, or on a route that breaks a limit."""
+    run, seed, totals = state.run, _random_customer(state), state.totals[CURRENT]
+    if totals.missing > run.unreachable and uniform(run) < 0.3:
+        return _next_unserved(state, seed)
+    if not pricing.is_legal(totals) and uniform(run) < run.t[7]:
+        for _ in range(int(state.params.customers)):
+            over = state.routes[state.stops[seed].route].excess
+            if over.load + over.time + over.distance > 0:
+                break
+            seed = _random_customer(state)
+    elif kind == WHOLE_ROUTE:  # a short route is the likeliest to be spared
+        for _ in range(int(run.t[8])):
+            other = _random_customer(state)
+            if 0 < _route_size(state, other) < _route_size(state, seed):
+                seed = other
+    return seed
+
+
+@formula
+def _route_size(state: State, customer: int) -> int:
+    return int(state.routes[state.stops[customer].route].stops)
 
 
 @formula
 def _remove_scattered(state: State, seed: int, related: bool) -> None:
     run, rank = state.run, 0
-    for _ in range(2 + below(run, _mean_removed(state))):
+    for _ in range(2 + below(run, run.t[9])):
         if rank >= state.neighbours.shape[1]:
             return
-        customer = neighbour(state, seed, rank) if related else 1 + below(run, run.customers)
+        customer = neighbour(state, seed, rank) if related else _random_customer(state)
         rank += 1 + below(run, 2) if related else 0
-        if state.nodes[customer].route != NONE:
+        if state.stops[customer].route != NONE:
             remove(state, customer)
 
 
 @formula
 def _remove_strings(state: State, seed: int, several: bool) -> tuple[int, int]:
-    """Cut a string from each of some routes near `seed`. Returns the nodes before the first two."""
-    run, nodes, totals = state.run, state.nodes, state.totals[CURRENT]
-    longest = min(_LONGEST_STRING, totals.served / max(totals.routes, 1.0) + 1)
-    strings = max(1 + below(run, 4 * _mean_removed(state) / (1 + longest) - 1), 2 if several else 1)
-    cut = other_cut = NONE
+    """Cut a string from each of some routes near `seed`. Returns the stops before the first two."""
+    run, totals = state.run, state.totals[CURRENT]
+    longest = min(run.t[10], totals.served / max(totals.routes, 1.0) + 1)
+    strings = max(1 + below(run, 4 * run.t[9] / (1 + longest) - 1), 2 if several else 1)
+    cut = other_cut = unsigned(NONE)
     for rank in range(state.neighbours.shape[1]):
         customer = neighbour(state, seed, rank)
-        tail = nodes[nodes[customer].route]
-        if nodes[customer].route == NONE or tail.ruined_in == run.iteration:
+        route = state.routes[state.stops[customer].route]
+        if state.stops[customer].route == NONE or route.ruined_in == run.iteration:
             continue
-        tail.ruined_in = run.iteration
-        length = 1 + below(run, min(longest, tail.stops))
-        splits = not several and 1 < length < tail.stops and uniform(run) < _SPLIT_CHANCE
-        kept = 1 + below(run, tail.stops - length) if splits else 0
+        route.ruined_in = run.iteration
+        length = 1 + below(run, min(longest, route.stops))
+        splits = not several and 1 < length < route.stops and uniform(run) < _SPLIT_CHANCE
+        kept = 1 + below(run, min(route.stops - length, run.t[11])) if splits else 0
         before = _remove_string(state, customer, length, kept)
         if cut == NONE:
             cut = before
@@ -98,88 +131,108 @@ def _remove_strings(state: State, seed: int, several: bool) -> tuple[int, int]:
 @formula
 def _remove_string(state: State, customer: int, length: int, kept: int) -> int:
     """Remove `length` customers of a stretch through `customer`, sparing `kept` in its middle."""
-    run, nodes = state.run, state.nodes
-    position, span = nodes[customer].stops, length + kept
-    fewest_before = max(span - 1 - (nodes[nodes[customer].route].stops - position), 0)
+    run, stops = state.run, state.stops
+    position, span = int(stops[customer].position), length + kept
+    fewest_before = max(span - 1 - (_route_size(state, customer) - position), 0)
     most_before = min(span, position) - 1
-    before = nodes[customer].previous
+    before = stops[customer].previous
     for _ in range(fewest_before + below(run, most_before - fewest_before + 1)):
-        before = nodes[before].previous
-    first_kept, row = 1 + below(run, length - 1), nodes[before].next
+        before = stops[before].previous
+    first_kept, row = 1 + below(run, length - 1), stops[before].next
     for index in range(span):
-        if not first_kept <= index < first_kept + kept:
+        if row >= run.nodes:  # the rest left with their shipments
+            break
+        if stops[row].route != NONE and not first_kept <= index < first_kept + kept:
             remove(state, row)
-        row = nodes[row].next
+        row = stops[row].next
     return before  # type: ignore[no-any-return]
 
 
-@routine
-def _may_follow(state: State, cut: int, other_cut: int) -> bool:
-    """Whether the rest of the route behind `other_cut` could be driven after `cut`."""
-    terms, nodes = state.terms, state.nodes
-    one, other = nodes[cut], nodes[other_cut]
-    if one.route == NONE or other.route == NONE:
+@formula
+def _may_cross(state: State, cut: int, other_cut: int) -> bool:
+    """Whether two routes could exchange all that follows these stops, at a modest penalty."""
+    params, run, stops = state.params, state.run, state.stops
+    if stops[cut].route == NONE or stops[other_cut].route == NONE:
         return False
-    arrival = one.departure + leg(terms, nodes, state.legs_from, one.place, other.next_place)[1]
-    has_room = fits(terms, one.load + nodes[other.route].load - other.load)
-    return bool(has_room and (terms.fleet_clock or arrival <= other.deadline))
+    penalty = 0.0
+    for row, other_row in ((cut, other_cut), (other_cut, cut)):
+        one, other = stops[row], stops[other_row]
+        route = state.routes[one.route]
+        way = leg(params, state.places, state.legs_from, one.place, other.next_place)
+        whole = routes.merge(fetch(one.before), way, fetch(other.after))
+        over = routes.excess(params, state.fleet[route.kind], whole)
+        if params.soft_windows:
+            over = routes.Excess(over.load, 0.0, over.distance)
+        penalty += pricing.penalty(run, over) - pricing.penalty(run, fetch(route.excess))
+    return bool(penalty <= run.t[12] * run.temperature)
 
 
 @routine
 def _swap_ends(state: State, cut: int, other_cut: int) -> None:
-    """Exchange all that follows two nodes of different routes."""
-    nodes = state.nodes
-    route, other_route = nodes[cut].route, nodes[other_cut].route
-    ends = (
-        (nodes[cut].next, nodes[route].previous, route, other_cut),
-        (nodes[other_cut].next, nodes[other_route].previous, other_route, cut),
+    """Exchange all that follows two stops of different routes."""
+    stops = state.stops
+    route, other_route = stops[cut].route, stops[other_cut].route
+    tail, other_tail = (
+        unsigned(state.routes[route].head + 1),
+        unsigned(state.routes[other_route].head + 1),
     )
-    for first, last, old_route, new_cut in ends:
-        if first != old_route:
+    ends = (
+        (stops[cut].next, stops[tail].previous, other_cut, other_tail),
+        (stops[other_cut].next, stops[other_tail].previous, cut, tail),
+    )
+    for first, last, new_cut, new_tail in ends:
+        has_customers = first < state.run.nodes
+        if has_customers:
             join(state, new_cut, first)
-        join(state, new_cut if first == old_route else last, nodes[new_cut].route)
-    # The earlier route first: under the fleet clock it carries on into the other.
-    reschedule(state, head_of(min(route, other_route)))
-    reschedule(state, head_of(max(route, other_route)))
+        join(state, last if has_customers else new_cut, new_tail)
+    for each in (route, other_route):
+        refresh_all(state, each)
 
 
 @formula
 def _turn(state: State, route: int) -> None:
     """Drive a route the other way round or, on the fleet's clock, in another vehicle's turn."""
-    run, nodes = state.run, state.nodes
-    if state.terms.fleet_clock and uniform(run) < 0.5:
-        other = first_route(run) + 2 * below(run, (run.last_route - run.customers) // 2)
+    run, stops, head = state.run, state.stops, state.routes[route].head
+    if state.params.fleet_clock and uniform(run) < 0.5:
+        other = run.first_route + below(run, run.last_route + 1 - run.first_route)
         if other != route:
-            _swap_ends(state, head_of(route), head_of(other))
+            _swap_ends(state, head, state.routes[other].head)
             return
-    last, row = head_of(route), nodes[route].previous
-    while row != head_of(route):
-        following = nodes[row].previous
+    if state.params.has_shipments:
+        return
+    last, row = head, stops[head + 1].previous
+    while row != head:
+        following = stops[row].previous
         join(state, last, row)
         last, row = row, following
-    join(state, last, route)
-    reschedule(state, head_of(route))
+    join(state, last, unsigned(head + 1))
+    refresh_all(state, route)
 
 
 @formula
 def _offer_unserved(state: State) -> None:
-    run, nodes, removed = state.run, state.nodes, state.run.pool_size
-    for _ in range(_OFFERS if removed else 0):
+    run, stops, removed = state.run, state.stops, state.run.pool_size
+    if not run.has_optional and state.totals[ACCEPTED].missing == 0:
+        return  # all who seem unserved are the targets of shipments in the pool
+    for _ in range(int(run.t[13]) if removed else 0):
         rank = int(uniform(run) ** 3 * state.neighbours.shape[1])
-        customer = neighbour(state, state.pool[below(run, removed)], rank)
-        if nodes[customer].route == NONE:
+        customer = neighbour(state, state.lists[POOL, below(run, removed)], rank)
+        if stops[customer].route == NONE:
             add_to_pool(state, customer)
-    customer = _next_unserved(state, 1 + below(run, run.customers))
-    if nodes[customer].route == NONE:
+    customer = _next_unserved(state, _random_customer(state))
+    if stops[customer].route == NONE:
         add_to_pool(state, customer)
 
 
 @formula
 def _next_unserved(state: State, customer: int) -> int:
     """The first from `customer` on, in a circle, who is neither served nor in the pool, if any."""
-    for _ in range(state.run.customers):
-        node = state.nodes[customer]
-        if node.route == NONE and node.listed_in != state.run.iteration:
+    run = state.run
+    for _ in range(int(state.params.customers)):
+        if (
+            state.stops[customer].route == NONE
+            and state.places[customer].listed_in != run.iteration
+        ):
             break
-        customer = customer + 1 if customer < state.run.customers else 1
+        customer = unsigned(customer + 1 if customer + 1 < run.nodes else state.params.depots)
     return customer

@@ -1,68 +1,84 @@
 """The memory of one search.
 
-Routes are linked lists in one array of nodes. Row 0 is the depot, which no route holds, so 0 also
-means "none". Rows 1..n are the customers. Each vehicle then has a head and a tail, both at the
-depot, and a route goes by the row of its tail. Under the fleet clock each tail is linked to the
-next head. Times count from the depot's opening.
+Routes are linked lists in one array of stops. Its first rows are the instance's nodes. No route
+holds a depot's row, so 0 means "none". Then each route has a head and a tail, at its start and end.
+Route 0 is not used. The next ones stay empty, one for each kind of vehicle: a customer who is
+cheapest there gets a free route of that kind. Times count from the instance's opening.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tcvrp_env import Instance, Rules
+from tcvrp_env.problem.batch import Node
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT
-from tcvrp_env.step import tables
-from tcvrp_env.step.formulas import Record, fits, tolerant
+from tcvrp_env.records import Record, record_dtype
+from tcvrp_env.step.routes import SEGMENT, Excess, Leg
 
 NONE = 0
-NEIGHBOURS = 100  # kept for each customer
-STRINGS, CROSSED_STRINGS, TURNED_STRINGS, RELATED, RANDOM = range(5)  # kinds of ruin
-RUINS = 5
-_MOST_TABULATED = 400  # customers; beyond, computing a leg is quicker than fetching it
+STRINGS, CROSSED_STRINGS, TURNED_STRINGS, RELATED, RANDOM, WHOLE_ROUTE, OTHER_VEHICLE = range(7)
+RUINS = 7
+LIMITS = len(Excess._fields)
+STRICT = 1e30  # a penalty that no saving makes up for
 
-# Rows are unsigned, which spares each look-up the test for a negative index.
-NODE = np.dtype(
+# A node's data. One more place, with no way to or from it, is the end of open routes.
+PLACE = np.dtype(
     [
-        ("place", np.uint32),  # the node of the instance
-        ("next_place", np.uint32),
-        ("next", np.uint32),
-        ("previous", np.uint32),
-        ("length", np.float64),  # of the leg to the next node
-        ("duration", np.float64),
-        ("departure", np.float64),
-        ("deadline", np.float64),  # the latest arrival at the next node that makes nobody late
-        ("delay_rate", np.float64),  # what reaching the next node later costs, per unit of time
-        ("route", np.uint32),  # NONE while unserved
-        ("stops", np.uint32),  # this and the next three are summed from the head to here
-        ("load", np.float64),
-        ("distance", np.float64),
-        ("window_cost", np.float64),
-        ("demand", np.float64),
-        ("early", np.float64),
-        ("late", np.float64),
-        ("due", np.float64),  # the latest legal arrival
-        ("service", np.float64),
-        ("price", np.float64),  # of staying unserved
         ("x", np.float64),
         ("y", np.float64),
-        ("sort_key", np.float64),  # scratch, for ordering the pool
-        ("proximity", np.float64),  # scratch, for finding neighbours
-        ("listed_in", np.int64),  # the last iteration that put it in `pool` or `changed`
-        ("ruined_in", np.int64),  # of a route: the last iteration that cut a string from it
+        ("node", record_dtype(Node)),
+        ("loss", np.float64),  # what it costs unserved: its prize, or the unserved price
+        ("origin", np.uint32),  # of the shipment that ends here
+        ("target", np.uint32),  # of the shipment that begins here
+        ("is_required", np.bool_),
+        ("is_reachable", np.bool_),  # a trip for it alone may be legal
+        ("listed_in", np.int64),  # the last iteration that put it in the pool
+        ("sort_key", np.float64),  # scratch, for ordering the pool and finding neighbours
     ],
     align=True,
 )
 
-# Sums over all routes, from which the cost follows.
+# Rows are unsigned, which spares each look-up the test for a negative index. A function is compiled
+# again for each type that it is called with, so computed rows go through this.
+unsigned: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+
+STOP = np.dtype(
+    [
+        *((name, np.uint32) for name in ("place", "next_place", "next", "previous")),
+        ("route", np.uint32),  # NONE while unserved
+        ("position", np.uint32),  # the head's is 0
+        ("leg", record_dtype(Leg)),  # to the next stop
+        ("before", SEGMENT),  # from the head to here
+        ("after", SEGMENT),  # from the next stop to the tail
+        ("delay_rate", np.float64),  # under soft windows, what reaching the next stop later costs
+    ],
+    align=True,
+)
+
+ROUTE = np.dtype(
+    [
+        *((name, np.uint32) for name in ("head", "kind", "stops")),
+        ("cost", np.float64),
+        ("excess", record_dtype(Excess)),
+        ("delivery", np.float64),
+        ("waiting", np.float64),
+        # On the fleet clock: when it may begin, when it ends, and when the later routes need it to.
+        *((name, np.float64) for name in ("ready", "finish", "due")),
+        ("changed_in", np.int64),  # the last iteration that did so, like the next
+        ("ruined_in", np.int64),
+        ("listed_in", np.int64),  # the last insertion that made it a candidate
+    ],
+    align=True,
+)
+
+# Sums over the plan, from which its cost follows.
 TOTALS = np.dtype(
     [
-        (name, np.float64)
-        for name in (
-            *("distance", "window_cost", "unserved_price", "delivered"),
-            *("served", "routes", "squared_stops"),
-        )
+        *((name, np.float64) for name in ("cost", "loss", "missing", "delivered")),
+        *((name, np.float64) for name in ("served", "routes", "squared_stops")),
+        ("excess", np.float64, (LIMITS,)),
+        ("broken", np.float64, (LIMITS,)),  # routes with any such excess
     ]
 )
 CURRENT, ACCEPTED, BEST = range(3)  # rows of `State.totals`
@@ -70,88 +86,47 @@ CURRENT, ACCEPTED, BEST = range(3)  # rows of `State.totals`
 RUN = np.dtype(
     [
         ("random", np.uint64),  # the generator's state
-        ("iteration", np.int64),
-        ("customers", np.int64),
-        ("reachable", np.int64),  # customers for whom a trip alone is legal
+        *((name, np.int64) for name in ("iteration", "insertion", "pool_size", "changed_size")),
+        ("nodes", np.int64),  # of the instance, and so the place where open routes end
+        ("first_route", np.int64),
         ("last_route", np.int64),  # no later one has ever been used
-        ("pool_size", np.int64),
-        ("changed_size", np.int64),
+        ("best_size", np.int64),
         ("temperature", np.float64),
+        ("negligible", np.float64),  # smaller changes of cost are rounding
+        ("missing_cost", np.float64),  # of each required customer unserved, above any saving
+        ("unreachable", np.float64),  # required customers whom no trip alone can serve
         ("prize_share", np.float64),  # of the capacity penalty that the search feels
+        ("penalty", np.float64, (LIMITS,)),  # for a unit of each excess
+        ("usual_penalty", np.float64, (LIMITS,)),
         ("success", np.float64, (RUINS,)),  # each ruin's recent rate of improvement
-        ("serving_first", np.bool_),  # getting everyone served, whatever it costs
+        ("has_optional", np.bool_),
+        ("is_strict", np.bool_),  # it never passes through illegal plans
         ("best_is_accepted", np.bool_),  # and is not yet written to `best_tour`
+        ("t", np.float64, (24,)),
     ],
     align=True,
 )
 
 
 class State(NamedTuple):
-    terms: Record
+    params: Record
     run: Record
-    nodes: Array  # of NODE: the plan being changed
-    accepted: Array  # of NODE: the plan that a rejected change returns to
     totals: Array  # (3,) of TOTALS
-    legs_from: Array  # (2, places, places) distance and travel time; empty if legs are computed
+    fleet: Array  # (kinds,) of VEHICLE, whose counts are of the vehicles still at home
+    places: Array  # (nodes + 1,) of PLACE
+    stops: Array  # of STOP: the plan being changed
+    routes: Array  # of ROUTE
+    accepted_stops: Array  # the plan that a rejected change returns to
+    accepted_routes: Array
+    legs_from: Array  # (places, places) of Leg; empty if legs are computed
     legs_to: Array  # the same, transposed, so that the legs of one customer lie in one row
-    neighbours: Array  # (places, NEIGHBOURS) each customer, then the closest; zero until needed
-    pool: Array  # (places,) the customers that this iteration may insert
-    changed: Array  # (vehicles,) the routes that this iteration has changed
-    absences: Array  # (places,) iterations spent unserved
-    best_tour: Array  # the best plan's customers, with the depot after each route
-
-    @staticmethod
-    def of(instance: Instance, rules: Rules, seed: int) -> "State":
-        given = tables.Tables.of([instance], rules)
-        terms, columns = given.terms.view(np.recarray)[0], given.nodes[0]
-        customers, places = instance.num_customers, instance.num_customers + 1
-        vehicles = min(instance.vehicles, customers)
-        nodes = _nodes(columns, vehicles, rules)
-
-        run = np.zeros(1, RUN)
-        run["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        time_out = instance.legs(DEPOT, np.arange(places))[1]
-        reachable = fits(terms, columns[tables.DEMAND]) & (time_out <= columns[tables.LATEST])
-        run["customers"], run["reachable"] = customers, reachable[1:].sum()
-        run["prize_share"], run["success"] = 1.0, 0.05
-
-        legs = given.matrices[0]
-        if not instance.has_matrix and customers <= _MOST_TABULATED:
-            legs = given.all_legs()[0]
-        totals = np.zeros(3, TOTALS)
-        totals["unserved_price"] = nodes["price"].sum()
-        return State(
-            terms=given.terms[0],
-            run=run[0],
-            nodes=nodes,
-            accepted=nodes.copy(),
-            totals=totals,
-            legs_from=legs,
-            legs_to=legs.transpose(0, 2, 1).copy() if instance.has_matrix else legs,
-            neighbours=np.zeros((places, min(NEIGHBOURS, customers)), np.uint32),
-            pool=np.zeros(places, np.uint32),
-            changed=np.zeros(vehicles, np.uint32),
-            absences=np.zeros(places, np.int64),
-            best_tour=np.zeros(customers + vehicles, np.uint32),
-        )
+    neighbours: Array  # (nodes, some) each customer, then the closest; zero until needed
+    lists: Array  # (LISTS, stops) uint32
+    bounds: Array  # (stops,) scratch
 
 
-def _nodes(columns: Array, vehicles: int, rules: Rules) -> Array:
-    """Unserved customers and empty routes, from the (rows, places) of `Tables.nodes`."""
-    places = columns.shape[1]
-    nodes = np.zeros(places + 2 * vehicles, NODE)
-    nodes["place"][:places] = np.arange(places)
-    for name in ("x", "y", "demand", "early", "late", "service"):
-        nodes[name] = columns[getattr(tables, name.upper()), nodes["place"]]
-    nodes["due"] = np.inf if rules.soft_windows else tolerant(nodes["late"])
-    nodes["deadline"] = nodes["due"]
-    if rules.serve_all:
-        nodes["price"][1:places] = columns[tables.PRICE, 1:]
-
-    heads = places + 2 * np.arange(vehicles)
-    tails = heads + 1
-    nodes["route"][places:] = tails.repeat(2)
-    nodes["next"][heads], nodes["previous"][tails] = tails, heads
-    if rules.clock == "fleet":
-        nodes["next"][tails[:-1]], nodes["previous"][heads[1:]] = heads[1:], tails[:-1]
-    return nodes
+# Rows of `State.lists`: the customers that this iteration may insert (of a shipment, its origin),
+# the routes that it has changed, the routes and the stops that one insertion tries, and the best
+# plan, as each route's kind, customers and a 0.
+POOL, CHANGED, TRIED_ROUTES, TRIED_STOPS, BEST_TOUR = range(5)
+LISTS = 5

@@ -1,1 +1,1 @@
-"""Gymnasium's single and vector interfaces, both over `slots.Slots`."""
+"""Gymnasium's single and vector interfaces, both over `batch.EnvBatch`."""

@@ -1,25 +1,29 @@
 """The environment behind `gym.make`."""
 
 import operator
-from typing import Any, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import gymnasium as gym
 import numpy as np
 
-from tcvrp_env.envs.slots import Slots, check_reset_options
-from tcvrp_env.errors import check_choice
+from tcvrp_env.envs import outcomes
+from tcvrp_env.envs.batch import EnvBatch, check_reset_options
+from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT, Instance
-from tcvrp_env.step.compiled import HERE, OUTCOMES
-from tcvrp_env.step.observation import (
-    Observation,
-    changing_entries,
-    fixed_entries,
-    observation_space,
-)
+from tcvrp_env.problem.instance import Instance
+from tcvrp_env.step.compiled import LOOK, RESTART, UNSERVED
+from tcvrp_env.step.observation import Observation, View, changing_entries, fixed_entries
 from tcvrp_env.tasks import Task
 
 _ONLY_SLOT = np.array([0])
+
+
+class EpisodeState(NamedTuple):
+    """A moment of an episode, from `get_state`. It never changes, and it can be pickled."""
+
+    instance: Instance
+    task_signature: tuple[object, ...]  # the rules and the layout that it was played under
+    arrays: tuple[bytes, ...]
 
 
 class RoutingEnv(gym.Env[Observation, Any]):
@@ -28,16 +32,21 @@ class RoutingEnv(gym.Env[Observation, Any]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
 
     def __init__(
-        self, env_id: str = "TCVRP-v0", render_mode: str | None = None, **options: Any
+        self,
+        env_id: str = "TCVRP-v0",
+        render_mode: str | None = None,
+        info: str = "final",
+        **options: Any,
     ) -> None:
         if render_mode is not None:
             check_choice("render_mode", render_mode, self.metadata["render_modes"])
-        self.render_mode = render_mode
+        check_choice("info", info, outcomes.INFO_MODES)
+        self.render_mode, self._always_totals = render_mode, info == "totals"
         self.task = Task.of(env_id, **options)
         self.rules = self.task.rules
-        self._slots = Slots(self.task, 1)
-        self.action_space = gym.spaces.Discrete(self.task.num_customers + 1)
-        self.observation_space = observation_space(self.task.num_customers, self.task.pairs)
+        self._batch = EnvBatch(self.task, 1)
+        self.action_space = gym.spaces.Discrete(self._batch.num_nodes)
+        self.observation_space = self.task.observation_space
         self._action = np.zeros(1, np.int64)
         self._pairs: Observation = {}
         self._instance: Instance | None = options.get("instance")
@@ -47,7 +56,7 @@ class RoutingEnv(gym.Env[Observation, Any]):
     def instance(self) -> Instance:
         """The current episode's instance."""
         if self._instance is None:
-            self._instance = self._slots.instance(0)
+            self._instance = self._batch.instance(0)
         return self._instance
 
     def reset(
@@ -57,55 +66,81 @@ class RoutingEnv(gym.Env[Observation, Any]):
         super().reset(seed=seed)
         given = check_reset_options(options, ["instance"]).get("instance")
         if seed is not None:
-            self._slots.discard_stock()
-        self._slots.detach_view()
-        self._slots.restart(_ONLY_SLOT, self.np_random, None if given is None else [given])
-        self._instance, self._over = None, False
-        if self.task.pairs:
-            self._pairs = self._slots.tables.observe_pairs()
-        return self._observe(), {}
+            self._batch.discard_stock()
+        self._load(given)
+        self._over = False
+        return self._look(RESTART), self._info()
 
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        slots = self._slots
+        batch = self._batch
         try:
             node = operator.index(action)
         except TypeError:
-            raise slots.out_of_range(repr(action)) from None
-        if not 0 <= node <= slots.num_customers:
-            raise slots.out_of_range(node)
+            raise batch.out_of_range(repr(action)) from None
+        if not 0 <= node < batch.num_nodes:
+            raise batch.out_of_range(node)
         if self._over:
             raise gym.error.ResetNeeded("the episode is over: call reset()")
         self._action[0] = node
-        reward = slots.step(self._action).item()
-        # Only coming home or a masked action ends an episode, and both leave it at the depot.
-        self._over = bool(
-            slots.view.flags.item(0, HERE, DEPOT) and slots.episodes.states["done"][0]
-        )
-        return self._observe(), reward, self._over, False, self._outcome() if self._over else {}
+        view, rewards = batch.step(self._action)
+        self._over = batch.episodes.states["done"].item(0)
+        return self._observe(view), rewards.item(), self._over, False, self._info()
 
     def action_masks(self) -> Array:
-        """(n + 1,) bool, true for legal actions."""
-        mask: Array = self._slots.action_masks()[0]
+        """(nodes,) bool, true for legal actions."""
+        mask: Array = self._batch.action_masks()[0]
         return mask
 
-    def render(self) -> Any:
-        return None if self.render_mode is None else self._slots.render(0)
+    def get_state(self) -> EpisodeState:
+        """For tree search. The stream of later instances is no part of it."""
+        self._batch.require_started()
+        arrays = tuple([each.tobytes() for each in self._episode_arrays()])
+        return EpisodeState(self.instance, (self.rules, self.task.layout), arrays)
 
-    def _observe(self) -> Observation:
-        tables, (legs, flags, vehicle) = self._slots.tables, self._slots.view
+    def set_state(self, state: EpisodeState) -> Observation:
+        """Return to a state of this environment, or of one made alike, and give its observation."""
+        if not isinstance(state, EpisodeState):
+            raise InputError(f"expected a state from get_state, not a {type(state).__name__}")
+        if state.task_signature != (self.rules, self.task.layout):
+            raise InputError("the state is of an environment with other rules or features")
+        if state.instance is not self._instance or not self._batch.started:
+            self._load(state.instance)
+        for array, saved in zip(self._episode_arrays(), state.arrays, strict=True):
+            array.view(np.uint8).data.cast("B")[:] = saved
+        self._over = self._batch.episodes.states["done"].item(0)
+        return self._look(LOOK)
+
+    def render(self) -> Any:
+        return None if self.render_mode is None else self._batch.render(0)
+
+    def _load(self, instance: Instance | None) -> None:
+        self._batch.load(_ONLY_SLOT, self.np_random, None if instance is None else [instance])
+        self._instance = instance
+        if self.task.pairs:
+            self._pairs = self._batch.tables.observe_pairs()
+
+    def _episode_arrays(self) -> tuple[Array, ...]:
+        episodes = self._batch.episodes
+        return episodes.states, episodes.flags, episodes.trails
+
+    def _look(self, command: int) -> Observation:
+        self._action[0] = command
+        return self._observe(self._batch.episodes.step(self._action)[0])
+
+    def _observe(self, view: View) -> Observation:
+        tables, (legs, flags, vehicle) = self._batch.tables, view
         observation = fixed_entries(tables.fixed[0].copy(), tables.problem[0].copy())
-        # The flags are copied so that editing a mask in place leaves `action_masks()` right.
-        observation.update(changing_entries(legs[0], flags[0].copy(), vehicle[0]))
-        for key, matrix in self._pairs.items():
-            observation[key] = matrix[0].copy()
+        observation.update(changing_entries(legs[0], flags[0], vehicle[0]))
+        if tables.extras or self._pairs:
+            for key, values in (tables.extras | self._pairs).items():
+                observation[key] = values[0].copy()
         return observation
 
-    def _outcome(self) -> dict[str, Any]:
-        episodes = self._slots.episodes
-        info = dict(zip(OUTCOMES, episodes.outcomes(_ONLY_SLOT)[:, 0].tolist(), strict=True))
-        return info | {
-            "served": int(info["served"]),
-            "routes": self._slots.routes(0),
-            "unserved": episodes.unserved[0].nonzero()[0].tolist(),
-            "invalid_action": bool(episodes.states["invalid"][0]),
-        }
+    def _info(self) -> dict[str, Any]:
+        episodes = self._batch.episodes
+        if self._always_totals:
+            return outcomes.totals(episodes)
+        if not self._over:
+            return {}
+        unserved, counts = episodes.flags[0, UNSERVED], episodes.tables.fleets["count"][0]
+        return outcomes.totals(episodes) | outcomes.lists(episodes.actions(0), unserved, counts)

@@ -1,21 +1,53 @@
-"""Instances of one size, stacked into arrays."""
+"""Instances of one size, stacked into arrays, with the fields of their nodes and vehicles."""
 
+from collections import namedtuple
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tcvrp_env.errors import InputError
+from tcvrp_env.jit import Elementwise
+from tcvrp_env.problem.columns import COLUMNS
 from tcvrp_env.problem.geometry import ROUNDINGS, Array
-from tcvrp_env.problem.instance import Instance, listed_instances
+from tcvrp_env.problem.instance import VEHICLE_FIELDS, Instance, listed_instances
 
+
+class Node(NamedTuple):
+    """What serving a node involves. Times count from the instance's opening."""
+
+    demand: Elementwise
+    early: Elementwise
+    late: Elementwise
+    service: Elementwise
+    pickup: Elementwise
+    release: Elementwise
+    shipped: Elementwise  # a shipment's amount: positive where it is picked up, else negative
+
+
+# The rows of `Batch.nodes`, by name. `origin` and `target` are the other end of a shipment, or 0.
+_ROWS = (*Node._fields, "prize", "origin", "target", "x", "y")
+ROW: Any = namedtuple("Rows", _ROWS)(*range(len(_ROWS)))
+
+OPEN = -1  # as a route's end
+VEHICLE = np.dtype(
+    [
+        *((name, np.int64) for name in ("start", "end")),
+        *((name, np.float64) for name in ("capacity", "count", "early", "late", *VEHICLE_FIELDS)),
+        ("loading", np.float64),  # time at the start
+        ("vehicles_after", np.float64),  # of the later kinds, like the next
+        ("capacity_after", np.float64),
+    ],
+    align=True,
+)
 HEADER = np.dtype(
     [
-        *((name, np.float64) for name in ("capacity", "vehicles", "speed", "scale")),
+        *((name, np.float64) for name in ("speed", "scale", "opening")),
+        *((name, np.float64) for name in ("long_leg", "length_cap", "time_cap")),  # see Instance
+        *((name, np.int64) for name in ("depots", "kinds")),
         ("rounding", np.int8),
-        ("geographic", np.bool_),
-        ("has_matrix", np.bool_),
+        *((name, np.bool_) for name in ("geographic", "has_matrix", "pickups_last")),
     ],
     align=True,
 )
@@ -25,56 +57,60 @@ HEADER = np.dtype(
 class Batch:
     """Generators fill these arrays directly, because making each `Instance` would be slow."""
 
-    coords: Array  # (instances, nodes, 2)
+    nodes: Array  # (instances, ROW, nodes)
     positions: Array  # (instances, nodes, 2), as Instance.positions
-    demand: Array  # (instances, nodes), like the next three
-    early: Array
-    late: Array
-    service: Array
+    fleets: Array  # (instances, kinds) of VEHICLE, padded with zeros
     headers: Array  # (instances,) of HEADER
+    features: frozenset[str] = frozenset()  # all that any of them may use
     originals: Sequence[Instance] = ()  # empty for generated instances
 
     @staticmethod
     def of(instances: Sequence[Instance]) -> "Batch":
         instances = listed_instances(instances)
-        sizes = sorted({instance.num_customers for instance in instances})
-        if len(sizes) != 1:
-            raise InputError(f"the instances must be of one size, but have {sizes} customers")
-        headers = [
-            (each.capacity, each.vehicles, each.speed, each.scale, ROUNDINGS.index(each.rounding),
-             each.geographic, each.has_matrix)
-            for each in instances
-        ]  # fmt: skip
-        coords = [each.positions if each.coords is None else each.coords for each in instances]
-        columns = {
-            name: np.stack([getattr(each, name) for each in instances])
-            for name in ("positions", "demand", "early", "late", "service")
-        }
-        return Batch(
-            np.stack(coords), **columns, headers=np.array(headers, HEADER), originals=instances
-        )
+        for what, name in (("customers", "num_customers"), ("depots", "depots")):
+            if len(sizes := sorted({getattr(each, name) for each in instances})) != 1:
+                raise InputError(f"the instances must be of one size, but have {sizes} {what}")
+        nodes = np.zeros((len(instances), len(ROW), instances[0].num_nodes))
+        fleets = np.zeros((len(instances), max(len(each.fleet) for each in instances)), VEHICLE)
+        headers = np.zeros(len(instances), HEADER)
+        for row, instance in enumerate(instances):
+            _fill_nodes(nodes[row], instance)
+            _fill_fleet(fleets[row], instance)
+            _fill_header(headers[row], instance)
+        positions = np.stack([each.positions for each in instances])
+        features = frozenset[str]().union(*(each.features for each in instances))
+        return Batch(nodes, positions, fleets, headers, features, instances)
 
     @staticmethod
     def in_unit_square(
         coords: Array,
-        demand: Array,
-        early: Array,
-        late: Array,
-        service: Array,
-        *,
-        capacity: ArrayLike,
-        vehicles: ArrayLike,
+        columns: dict[str, Array],
+        vehicle: dict[str, Any],
         speed: float,
+        features: frozenset[str],
     ) -> "Batch":
-        """Wrap generated float64 arrays, unchecked."""
+        """Wrap generated arrays, unchecked: rows of `nodes`, and fields of one kind of vehicle."""
+        nodes = np.empty((len(coords), len(ROW), coords.shape[1]))
+        rows = COLUMNS | {"x": coords[..., 0], "y": coords[..., 1]} | columns
+        for name, row in ROW._asdict().items():
+            nodes[:, row] = rows.get(name, 0.0)
+        fleets = np.zeros((len(coords), 1), VEHICLE)
+        for name, values in vehicle.items():
+            fleets[name][:, 0] = values
+        fleets["late"] = np.where(fleets["end"] == OPEN, np.inf, nodes[:, ROW.late, :1])
         headers = np.zeros(len(coords), HEADER)
-        headers["capacity"], headers["vehicles"] = capacity, vehicles
-        headers["speed"], headers["scale"] = speed, 1.0
-        return Batch(coords, coords, demand, early, late, service, headers)
+        common = {"speed": speed, "scale": 1, "long_leg": 1 / speed, "depots": 1, "kinds": 1}
+        for name, value in (common | {"length_cap": np.inf, "time_cap": np.inf}).items():
+            headers[name] = value
+        return Batch(nodes, coords, fleets, headers, features)
+
+    @property
+    def depots(self) -> int:
+        return int(self.headers["depots"][0])
 
     @property
     def num_customers(self) -> int:
-        return int(self.demand.shape[1]) - 1
+        return int(self.nodes.shape[2]) - self.depots
 
     def __len__(self) -> int:
         return len(self.headers)
@@ -82,9 +118,56 @@ class Batch:
     def instance(self, index: int) -> Instance:
         if self.originals:
             return self.originals[index]
-        columns = (self.coords, self.demand, self.early, self.late, self.service)
-        fleet = {name: self.headers[name][index] for name in ("capacity", "vehicles", "speed")}
-        return Instance(*(column[index] for column in columns), **fleet)
+        nodes, vehicle = self.nodes[index], self.fleets[index, 0]
+        origins = np.flatnonzero(nodes[ROW.target])
+        return Instance(
+            self.positions[index],
+            **{name: nodes[getattr(ROW, name)] for name in COLUMNS},
+            **{name: vehicle[name] for name in ("capacity", *VEHICLE_FIELDS)},
+            shipments=zip(origins, *nodes[[ROW.target, ROW.shipped]][:, origins], strict=True),
+            vehicles=vehicle["count"],
+            open_routes=vehicle["end"] == OPEN,
+            speed=self.headers["speed"][index],
+        )
 
     def instances(self) -> list[Instance]:
         return [self.instance(index) for index in range(len(self))]
+
+
+def _fill_nodes(nodes: Array, instance: Instance) -> None:
+    for name in COLUMNS:
+        nodes[getattr(ROW, name)] = getattr(instance, name)
+    nodes[[ROW.early, ROW.late, ROW.release]] -= instance.opening
+    coords = instance.positions if instance.coords is None else instance.coords
+    nodes[ROW.x], nodes[ROW.y] = coords.T
+    for origin, target, amount in instance.shipments:
+        nodes[ROW.target, origin], nodes[ROW.origin, target] = target, origin
+        nodes[ROW.shipped, origin], nodes[ROW.shipped, target] = amount, -amount
+
+
+def _fill_fleet(fleet: Array, instance: Instance) -> None:
+    vehicles = capacity = 0.0
+    for index, kind in reversed(list(enumerate(instance.fleet))):
+        early, late = instance.shift(kind)
+        fields = vars(kind) | {
+            "end": OPEN if kind.end is None else kind.end,
+            "early": early - instance.opening,
+            "late": late - instance.opening,
+            "loading": instance.service[kind.start],
+            "vehicles_after": vehicles,
+            "capacity_after": capacity,
+        }
+        fleet[index] = tuple(fields[name] for name in VEHICLE.names or ())
+        vehicles, capacity = vehicles + kind.count, capacity + kind.count * kind.capacity
+
+
+def _fill_header(header: Array, instance: Instance) -> None:
+    derived = {
+        "long_leg": instance.extent[1],
+        "length_cap": instance.leg_caps[0],
+        "time_cap": instance.leg_caps[1],
+        "kinds": len(instance.fleet),
+        "rounding": ROUNDINGS.index(instance.rounding),
+    }
+    for name in HEADER.names or ():
+        header[name] = derived[name] if name in derived else getattr(instance, name)

@@ -154,7 +154,7 @@ class Driver:
         for _, _, travel_time, early, late, service in visits:
             time += travel_time
             if waited + late - time < slack:
-                slack = waited + max(late - time, 0.0)
+                slack = min(slack, waited + max(late - time, 0.0))
             if time < early:
                 waited, time = waited + early - time, early
             time += service

@@ -10,7 +10,7 @@ import numpy as np
 from tcvrp_env.errors import InputError, check_count
 from tcvrp_env.problem.driving import Driver, Trip, drive_alone
 from tcvrp_env.problem.instance import Instance, listed_instances
-from tcvrp_env.problem.plan import Costs, Plan
+from tcvrp_env.problem.plan import Costs, Plan, split_actions
 from tcvrp_env.problem.rules import UNSERVED_SURCHARGE, Rules
 
 
@@ -50,6 +50,19 @@ def evaluate(
     )
     cost = math.inf if violations else sum(costs)
     return Plan(driven, numbers, cost, unserved, missing, violations, costs, instance, rules, trips)
+
+
+def plan_of_actions(instance: Instance, actions: Iterable[int], rules: str | Rules) -> Plan:
+    """The plan that an episode drove. After a dead end, it leaves out what was still on board."""
+    routes, vehicles = split_actions(actions, instance.counts)
+    plan = evaluate(instance, routes, rules, vehicles)
+    stranded = {each.origin for each in instance.shipments if each.target in plan.unserved}
+    if not stranded.difference(plan.unserved):
+        return plan
+    routes[-1] = [customer for customer in routes[-1] if customer not in stranded]
+    plan = evaluate(instance, routes, rules, vehicles)
+    # Without the triangle inequality, the shorter route may be the slower one.
+    return evaluate(instance, routes[:-1], rules, vehicles[:-1]) if plan.violations else plan
 
 
 def unserved_prices(instance: Instance, rules: Rules, customers: list[int]) -> np.ndarray:

@@ -26,8 +26,8 @@ FEATURES = (
     *("open_routes", "shifts", "max_distance", "max_duration", "vehicle_costs"),
 )
 _MATRICES = ("distances", "durations")
-_VEHICLE_FIELDS = ("max_distance", "max_duration", "fixed_cost", "distance_cost", "duration_cost")
-_ONE_KIND = ("capacity", "vehicles", "start", "end", "open_routes", *_VEHICLE_FIELDS)
+VEHICLE_FIELDS = ("max_distance", "max_duration", "fixed_cost", "distance_cost", "duration_cost")
+_ONE_KIND = ("capacity", "vehicles", "start", "end", "open_routes", *VEHICLE_FIELDS)
 
 
 class Instance:
@@ -126,7 +126,7 @@ class Instance:
 
         self.fleet = checked_fleet(self._given_fleet(given), self.depots)
         self.capacity = max(kind.capacity for kind in self.fleet)
-        self.vehicles = sum(kind.count for kind in self.fleet)
+        self.vehicles = sum(self.counts)
         self.speed = check_number(
             "speed", self._default_speed() if speed is None else speed, positive=True
         )
@@ -208,10 +208,15 @@ class Instance:
             partner[origin], partner[target] = target, origin
         return partner
 
+    @property
+    def counts(self) -> list[int]:
+        """Of each kind of vehicle."""
+        return [kind.count for kind in self.fleet]
+
     @cached_property
     def first_vehicles(self) -> list[int]:
         """The number of each kind's first vehicle."""
-        return [0, *accumulate(kind.count for kind in self.fleet[:-1])]
+        return [0, *accumulate(self.counts[:-1])]
 
     def kind_of(self, vehicle: int) -> int:
         """A vehicle's index in `fleet`."""

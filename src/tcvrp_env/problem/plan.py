@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from tcvrp_env.problem.driving import Stop as Stop
@@ -113,14 +114,18 @@ def split_routes(actions: Iterable[int]) -> list[list[int]]:
     return [route for route in routes if route]
 
 
-def split_actions(instance: Instance, actions: Iterable[int]) -> tuple[list[list[int]], list[int]]:
-    """`split_routes`, and each route's vehicle: a 0 at the depot passes over a kind."""
+def split_actions(
+    actions: Iterable[int], counts: Iterable[int]
+) -> tuple[list[list[int]], list[int]]:
+    """`split_routes`, and each route's vehicle, in a fleet with these `counts` of its kinds."""
     actions, vehicles, vehicle, is_home = list(actions), [], 0, True
-    next_kinds = [*instance.first_vehicles[1:], instance.vehicles]
+    next_kinds = list(accumulate(counts))
     for node in actions:
         if node != DEPOT and is_home:
             vehicles.append(vehicle)
-        elif node == DEPOT:
-            vehicle = next_kinds[instance.kind_of(vehicle)] if is_home else vehicle + 1
+        elif node == DEPOT:  # at home, it passes over the rest of a kind
+            vehicle = (
+                next((n for n in next_kinds if n > vehicle), vehicle) if is_home else vehicle + 1
+            )
         is_home = node == DEPOT
     return split_routes(actions), vehicles

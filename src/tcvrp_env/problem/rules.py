@@ -1,5 +1,6 @@
 """What is allowed and what it costs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,7 +10,6 @@ from tcvrp_env.errors import InputError, check_choice, check_number
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import Instance
 
-TOLERANCE = 1e-9
 UNSERVED_SURCHARGE = 10.0  # times the instance's scale, on top of a trip for that customer alone
 
 
@@ -51,8 +51,10 @@ class Rules:
             raise InputError("early_penalty, late_penalty and wait=False need soft windows")
 
     @staticmethod
-    def of(rules: "str | Rules", **changes: Any) -> "Rules":
-        """A preset by its name, or the rules given, with any changes."""
+    def of(rules: "str | Rules | Mapping[str, Any]", **changes: Any) -> "Rules":
+        """A preset by its name, or the rules given, as JSON has them too, with any changes."""
+        if isinstance(rules, Mapping):
+            return Rules.of(Rules(), **{**rules, **changes})
         if not isinstance(rules, Rules):
             check_choice("rules", rules, PRESETS)
             rules = PRESETS[rules]
@@ -62,12 +64,15 @@ class Rules:
 
     def on(self, instance: Instance) -> "Rules":
         """These rules with any that the instance brings. Refuses one that they cannot apply to."""
-        if self.clock == "fleet" and instance.features & {"depots", "mixed_fleet"}:
+        self.check_applies(instance.features)
+        return replace(self, pickups_last=True) if instance.pickups_last else self
+
+    def check_applies(self, features: frozenset[str]) -> None:
+        if self.clock == "fleet" and features & {"depots", "mixed_fleet"}:
             raise InputError(
                 "the fleet clock goes with one depot and one kind of vehicle: "
                 'give clock="vehicle", or other rules'
             )
-        return replace(self, pickups_last=True) if instance.pickups_last else self
 
     def required(self, instance: Instance) -> Array:
         """(nodes,) true for the customers who must be served."""
@@ -78,7 +83,7 @@ class Rules:
     @property
     def departure_floats(self) -> bool:
         """A vehicle leaves later than it could, if that spares it waiting on the way."""
-        return self.wait and self.clock == "vehicle" and not self.soft_windows
+        return self.wait and self.clock == "vehicle"
 
     @property
     def family(self) -> str:

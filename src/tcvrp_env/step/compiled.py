@@ -1,47 +1,34 @@
 """The step on NumPy arrays: a compiled loop over the formulas."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from tcvrp_env.jit import formula, kernel, lean_kernel
+from tcvrp_env.jit import formula, lean_kernel, minimum, routine
+from tcvrp_env.problem.batch import ROW
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
-from tcvrp_env.problem.plan import COST_PARTS
-from tcvrp_env.step import formulas
-from tcvrp_env.step.formulas import STATE, Record, relative
-from tcvrp_env.step.observation import View
-from tcvrp_env.step.tables import (
-    DEMAND,
+from tcvrp_env.records import Record, fetch, store
+from tcvrp_env.step import episodes, masking, normalising, routes
+from tcvrp_env.step.episodes import STATE
+from tcvrp_env.step.normalising import relative
+from tcvrp_env.step.observation import FLAG_ROWS, VEHICLE, View
+from tcvrp_env.step.params import check_playable
+from tcvrp_env.step.places import (
     DISTANCE,
-    EARLY,
-    LATE,
-    LATEST,
-    PRICE,
-    SERVICE,
     TRAVEL_TIME,
-    Tables,
+    Places,
     fill_legs,
     leg,
+    node_at,
+    partner,
+    way_home,
 )
+from tcvrp_env.step.tables import Tables, unserved_price
 
-OUTCOMES = ("cost", *COST_PARTS, "served")
-MASK, UNSERVED, HERE = range(3)  # rows of `View.flags`
+MASK, UNSERVED, HERE, ON_BOARD = range(4)  # rows of `View.flags`; `Episodes.flags` has two
 URGENCY = 2  # the row of `View.legs` after DISTANCE and TRAVEL_TIME
-
-
-class _Fleet(NamedTuple):
-    capacity: float
-    vehicles: float
-    scale: float
-    horizon: float
-
-
-class _Now(NamedTuple):
-    clock: float
-    load: float
-    routes: float
-    done: bool
+RESTART, LOOK, SKIP = -1, -2, -3  # as actions: begin afresh; only observe; not even that
+_VEHICLE_WIDTH, _FLAG_ROWS = len(VEHICLE), len(FLAG_ROWS)
+_BLANK = np.zeros(1, STATE)
 
 
 class Episodes:
@@ -49,242 +36,164 @@ class Episodes:
 
     Attributes:
         states: (episodes,) of STATE.
-        unserved: (episodes, nodes) bool.
-        trails: (episodes, 2 * nodes) the nodes driven to, valid up to each state's `steps`.
+        flags: (episodes, 2, nodes) int8: the mask, and who is unserved.
+        trails: (episodes, most steps) the actions taken, valid up to each state's `steps`.
     """
 
     def __init__(self, tables: Tables, copies: int = 1) -> None:
+        check_playable(tables.rules, tables.features)
         self.tables = tables
-        self.shape = (len(tables.terms) * copies, tables.nodes.shape[-1])  # episodes, nodes
-        self.states = np.zeros(self.shape[0], STATE)
-        self.unserved = np.zeros(self.shape, np.bool_)
-        self._scratch = np.empty((2, self.shape[1]))
-        self.trails = np.zeros((self.shape[0], 2 * self.shape[1]), np.int32)
-
-    def restart(self, episodes: Array, view: View) -> None:
-        """Begin these episodes afresh, and write what they see into their rows of `view`."""
-        tables = self.tables
-        _restart(
-            tables.terms, tables.nodes, tables.matrices, self.states, self.unserved, episodes, *view
-        )
+        self.shape = count, nodes = (len(tables.params) * copies, tables.nodes.shape[-1])
+        self.states = np.zeros(count, STATE)
+        self.flags = np.zeros((count, 2, nodes), np.int8)
+        self.trails = np.zeros((count, 2 * nodes + tables.layout.kinds), np.int32)
+        self._legs, self._scratch = np.empty((2, nodes)), np.zeros(masking.SCRATCH, np.int64)
 
     def start(self) -> View:
-        view = View.empty(*self.shape)
-        self.restart(np.arange(self.shape[0]), view)
-        return view
+        return self.step(np.full(self.shape[0], RESTART))[0]
 
-    def step(self, actions: Array) -> tuple[View, Array, int]:
-        """Take int64 `actions`, which the caller has checked to lie in 0..n.
+    def step(self, actions: Array, view: View | None = None) -> tuple[View, Array, int]:
+        """Take int64 `actions`, which the caller has checked to be nodes or commands.
 
         Returns what the episodes then see, their rewards, and how many actions were masked.
         """
-        tables, view, rewards = self.tables, View.empty(*self.shape), np.empty(self.shape[0])
+        tables, rewards = self.tables, np.empty(self.shape[0])
+        view = view or View.empty(*self.shape, tables.layout)
         masked = _step(
-            tables.terms, tables.nodes, tables.matrices, self.states, self.unserved,
-            self.trails, actions, rewards, self._scratch, *view,
+            tables.params, tables.fleets, tables.nodes, tables.matrices, self.states, self.flags,
+            self.trails, actions, rewards, self._legs, self._scratch, *view,
         )  # fmt: skip
         return view, rewards, masked
 
-    def first_masked(self, actions: Array) -> int:
-        """The first running episode whose action is masked, or -1."""
-        tables = self.tables
-        return _first_masked(
-            tables.terms, tables.nodes, tables.matrices, self.states, self.unserved, actions
-        )
-
-    def outcomes(self, episodes: Array) -> Array:
-        """(OUTCOMES, all episodes): the totals of these episodes so far, and 0 for the others."""
-        return _outcomes(self.states, episodes)
-
-    def routes(self, episodes: Array) -> list[list[list[int]]]:
-        """The routes of these episodes so far."""
-        customers, route_ends, episode_ends = (
-            part.tolist() for part in _cut_trails(self.states, self.trails, episodes)
-        )
-        routes = list(map(customers.__getitem__, map(slice, route_ends, route_ends[1:])))
-        return list(map(routes.__getitem__, map(slice, episode_ends, episode_ends[1:])))
-
-
-@formula
-def _is_legal(
-    terms: Record,
-    nodes: Array,
-    matrices: Array,
-    slot: int,
-    state: Record,
-    unserved: bool,
-    node: int,
-) -> bool:
-    if node == DEPOT:
-        return bool(formulas.depot_is_legal(state))
-    _, travel_time = leg(terms, nodes, matrices, slot, state.here, node)
-    demand, latest = nodes[slot, DEMAND, node], nodes[slot, LATEST, node]
-    return bool(formulas.customer_is_legal(terms, state, unserved, demand, travel_time, latest))
-
-
-@kernel
-def _first_masked(
-    all_terms: Array, nodes: Array, matrices: Array, states: Array, unserved: Array, actions: Array
-) -> int:
-    copies = len(states) // len(all_terms)
-    for episode, node in enumerate(actions):
-        slot, state, waiting = episode // copies, states[episode], unserved[episode, node]
-        if not (
-            state.done or _is_legal(all_terms[slot], nodes, matrices, slot, state, waiting, node)
-        ):
-            return episode
-    return -1
-
-
-@kernel
-def _restart(
-    all_terms: Array,
-    nodes: Array,
-    matrices: Array,
-    states: Array,
-    unserved: Array,
-    episodes: Array,
-    legs: Array,
-    flags: Array,
-    vehicle: Array,
-) -> None:
-    copies = len(states) // len(all_terms)
-    blank, scratch = np.zeros(1, STATE), np.empty((2, nodes.shape[2]))
-    for episode in episodes:
-        slot = episode // copies
-        states[episode] = blank[0]
-        unserved[episode] = True
-        unserved[episode, DEPOT] = False
-        terms, state = all_terms[slot], states[episode]
-        fill_legs(terms, nodes, matrices, slot, DEPOT, scratch)
-        _look(terms, nodes, slot, state, unserved, scratch, episode, legs, flags, vehicle)
+    def actions(self, episode: int) -> list[int]:
+        """Those taken so far, with a masked one as the drive home that it meant."""
+        taken: list[int] = self.trails[episode, : self.states["steps"][episode]].tolist()
+        return taken
 
 
 @lean_kernel
 def _step(
-    all_terms: Array,
+    params: Array,
+    fleets: Array,
     nodes: Array,
     matrices: Array,
     states: Array,
-    unserved: Array,
+    own_flags: Array,
     trails: Array,
     actions: Array,
     rewards: Array,
+    from_here: Array,
     scratch: Array,
     legs: Array,
     flags: Array,
-    vehicle: Array,
+    vehicles: Array,
 ) -> int:
-    copies, masked = len(states) // len(all_terms), 0
+    copies, masked = len(states) // len(params), 0
     for episode in range(len(states)):
-        slot = episode // copies
-        terms, state, node = all_terms[slot], states[episode], actions[episode]
-        cost_before = formulas.total_cost(state)
-        if not state.done:
-            if not _is_legal(terms, nodes, matrices, slot, state, unserved[episode, node], node):
-                state.invalid, node = True, DEPOT
+        if actions[episode] == SKIP:
+            continue
+        slot = episode // copies if copies > 1 else episode
+        places, fleet = Places(params[slot], nodes[slot], matrices), fleets[slot]
+        state, action = states[episode], actions[episode]
+        legal, unserved = own_flags[episode, MASK], own_flags[episode, UNSERVED]
+        if action == RESTART:
+            states[episode] = _BLANK[0]
+            for node in range(len(unserved)):
+                unserved[node] = node >= places.params.depots
+            state.here = fleet[0].start
+            store(state.route, routes.start(fleet[0], -np.inf))
+        elif action != LOOK and not state.done:
+            if not legal[action]:
+                state.invalid, action = True, DEPOT
                 masked += 1
-            distance, travel_time = leg(terms, nodes, matrices, slot, state.here, node)
-            demand, service = nodes[slot, DEMAND, node], nodes[slot, SERVICE, node]
-            early, late = nodes[slot, EARLY, node], nodes[slot, LATE, node]
-            formulas.move(terms, state, node, distance, travel_time, demand, early, late, service)
-            unserved[episode, node] = False
-            trails[episode, state.steps] = node
+            _move(places, fleet, state, action)
+            unserved[action], trails[episode, state.steps] = 0, action
             state.steps += 1
 
-        fill_legs(terms, nodes, matrices, slot, state.here, scratch)
-        _look(terms, nodes, slot, state, unserved, scratch, episode, legs, flags, vehicle)
-        if formulas.episode_ends(state):
-            prices = 0.0
-            for customer in range(nodes.shape[2]):
-                prices += nodes[slot, PRICE, customer] * unserved[episode, customer]
-                flags[episode, MASK, customer] = customer == DEPOT
-            formulas.settle(terms, state, True, prices)
-        rewards[episode] = cost_before - formulas.total_cost(state)
+        vehicle = fleet[state.kind]
+        fill_legs(places, state.here, from_here)
+        if not places.params.is_plain:
+            way = way_home(places, vehicle, state.here)
+            from_here[DISTANCE, DEPOT], from_here[TRAVEL_TIME, DEPOT] = way
+        masking.set_mask(places, vehicle, state, unserved, from_here, scratch, legal)
+        if action >= 0 and episodes.episode_ends(places.params, vehicle, state):
+            _settle(places, fleet, state, unserved, legal)
+        rewards[episode] = episodes.reward(state)
+        _show_legs(places, state, unserved, from_here, legs[episode])
+        _show_flags(places, state, legal, unserved, flags[episode])
+        _show_vehicle(places.params, vehicle, state, vehicles[episode])
     return masked
 
 
 @formula
-def _look(
-    terms: Record,
-    nodes: Array,
-    slot: int,
-    state: Record,
-    unserved: Array,
-    from_here: Array,
-    episode: int,
-    legs: Array,
-    flags: Array,
-    vehicle: Array,
+def _move(places: Places, fleet: Array, state: Record, action: int) -> None:
+    vehicle, boards = fleet[state.kind], 0.0
+    way = (
+        way_home(places, vehicle, state.here)
+        if action == DEPOT
+        else leg(places, state.here, action)
+    )
+    if places.params.has_shipments:
+        boards += partner(places, ROW.target, action) > 0
+        boards -= partner(places, ROW.origin, action) > 0
+    node = node_at(places, action)
+    route = episodes.move(places, vehicle, state, fetch(state.route), action, way, node, boards)
+    store(state.route, episodes.hand_over(places.params, fleet[state.kind], state, route))
+
+
+@routine
+def _settle(places: Places, fleet: Array, state: Record, unserved: Array, legal: Array) -> None:
+    params, prices, prizes, missing = places.params, 0.0, 0.0, 0.0
+    for node in range(len(unserved)):
+        legal[node] = node == DEPOT
+        if unserved[node]:
+            prize = places.nodes[ROW.prize, node]
+            prizes += episodes.own_prize(prize)
+            missing += episodes.is_required(params, prize)
+            if episodes.gave_up(state) or episodes.is_required(params, prize):
+                prices += unserved_price(places, fleet, node)
+    episodes.settle(params, fleet[state.kind], state, state.stops == 0, prices, prizes, missing)
+
+
+@formula
+def _show_legs(
+    places: Places, state: Record, unserved: Array, from_here: Array, legs: Array
 ) -> None:
-    """Write an episode's rows of a `View`, and note in its state whether it is stuck."""
     # Copies in registers: the compiler cannot tell that the loops leave the records alone.
-    fleet = _Fleet(terms.capacity, terms.vehicles, terms.scale, terms.horizon)
-    now = _Now(state.clock, state.load, state.routes, state.done)
-    count, legal_customers = nodes.shape[2], 0
-    for node in range(count):
-        legs[episode, DISTANCE, node] = relative(from_here[DISTANCE, node], fleet.scale)
-    for node in range(count):
-        legs[episode, TRAVEL_TIME, node] = relative(from_here[TRAVEL_TIME, node], fleet.horizon)
-    for node in range(count):
-        travel_time, waiting = from_here[TRAVEL_TIME, node], unserved[episode, node]
-        late = nodes[slot, LATE, node]
-        legs[episode, URGENCY, node] = formulas.urgency(now, waiting, travel_time, late)
-    for node in range(count):
-        travel_time, waiting = from_here[TRAVEL_TIME, node], unserved[episode, node]
-        demand, latest = nodes[slot, DEMAND, node], nodes[slot, LATEST, node]
-        legal = formulas.customer_is_legal(fleet, now, waiting, demand, travel_time, latest)
-        flags[episode, MASK, node] = legal
-        legal_customers += legal
-    for node in range(count):
-        flags[episode, UNSERVED, node] = unserved[episode, node]
-    for node in range(count):
-        flags[episode, HERE, node] = 0
-    state.stuck = legal_customers == 0
-    flags[episode, MASK, DEPOT] = formulas.depot_is_legal(state)
-    flags[episode, HERE, state.here] = 1
-    for index, value in enumerate(formulas.vehicle_view(terms, state)):
-        vehicle[episode, index] = value
+    params, clock = places.params, state.route.time.finish
+    scale, length_cap, horizon, time_cap = (
+        params.scale,
+        params.length_cap,
+        params.horizon,
+        params.time_cap,
+    )
+    for node in range(len(unserved)):
+        legs[DISTANCE, node] = relative(minimum(from_here[DISTANCE, node], length_cap), scale)
+    for node in range(len(unserved)):
+        legs[TRAVEL_TIME, node] = relative(minimum(from_here[TRAVEL_TIME, node], time_cap), horizon)
+    for node in range(len(unserved)):
+        travel_time, late = from_here[TRAVEL_TIME, node], places.nodes[ROW.late, node]
+        legs[URGENCY, node] = normalising.urgency(clock, unserved[node] != 0, travel_time, late)
 
 
-@kernel
-def _cut_trails(states: Array, trails: Array, episodes: Array) -> tuple[Array, Array, Array]:
-    """All customers in a row, where each route ends among them, and each episode among those."""
-    customers = np.empty(len(episodes) * trails.shape[1], np.int64)
-    route_ends = np.zeros(len(customers) + 1, np.int64)
-    episode_ends = np.zeros(len(episodes) + 1, np.int64)
-    visits = routes = 0
-    for index, episode in enumerate(episodes):
-        steps = states[episode].steps
-        for step in range(steps + 1):
-            if step < steps and trails[episode, step] != DEPOT:
-                customers[visits] = trails[episode, step]
-                visits += 1
-            elif visits > route_ends[routes]:
-                routes += 1
-                route_ends[routes] = visits
-        episode_ends[index + 1] = routes
-    return customers[:visits], route_ends[: routes + 1], episode_ends
+@formula
+def _show_flags(places: Places, state: Record, legal: Array, unserved: Array, flags: Array) -> None:
+    for node in range(len(legal)):
+        flags[MASK, node] = legal[node]
+    for node in range(len(legal)):
+        flags[UNSERVED, node] = unserved[node]
+    for node in range(len(legal)):
+        flags[HERE, node] = 0
+    flags[HERE, state.here] = 1
+    for node in range(len(legal) if len(flags) > _FLAG_ROWS else 0):
+        flags[ON_BOARD, node] = masking.is_on_board(places, unserved, node)
 
 
-@kernel
-def _outcomes(states: Array, episodes: Array) -> Array:
-    table = np.zeros((len(OUTCOMES), len(states)))
-    for episode in episodes:
-        state = states[episode]
-        windows = (state.earliness, state.lateness)
-        penalties = (state.balance, state.unused_capacity, state.unserved_price)
-        values = (
-            formulas.total_cost(state),
-            state.distance,
-            *windows,
-            *penalties,
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-            state.served,
-        )
-        for row, value in enumerate(values):
-            table[row, episode] = value
-    return table
+@formula
+def _show_vehicle(params: Record, vehicle: Record, state: Record, shown: Array) -> None:
+    route = fetch(state.route)
+    for index, value in enumerate(normalising.vehicle_entry(params, vehicle, state, route)):
+        shown[index] = value
+    if len(shown) > _VEHICLE_WIDTH:
+        for index, value in enumerate(normalising.route_entry(params, vehicle, state, route)):
+            shown[_VEHICLE_WIDTH + index] = value

@@ -1,233 +1,225 @@
 """Instances under given rules, laid out as the step and the search read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tcvrp_env.jit import formula, kernel, maximum, minimum
-from tcvrp_env.problem.batch import Batch
-from tcvrp_env.problem.geometry import EXACT, Array, leg_length, straight_line
+from tcvrp_env.jit import formula, lean_kernel, minimum, routine
+from tcvrp_env.problem.batch import ROW, VEHICLE, Batch
+from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT, Instance
 from tcvrp_env.problem.rules import Rules
-from tcvrp_env.step import formulas
-from tcvrp_env.step.formulas import OBSERVATION_LIMIT, TERMS, Record, relative
-from tcvrp_env.step.observation import FIXED_ROWS, NO_DEADLINE, PROBLEM, Observation, fixed_entries
+from tcvrp_env.problem.tolerances import time_limit
+from tcvrp_env.records import Record
+from tcvrp_env.step import durations, episodes, routes
+from tcvrp_env.step.durations import duration_at, merge_durations
+from tcvrp_env.step.extra_entries import extra_entries
+from tcvrp_env.step.normalising import bounded, relative
+from tcvrp_env.step.observation import (
+    FIXED_ROWS,
+    NO_DEADLINE,
+    OBSERVATION_LIMIT,
+    PROBLEM,
+    Layout,
+    Observation,
+    fixed_entries,
+)
+from tcvrp_env.step.params import PARAMS, instance_params, problem_entry
+from tcvrp_env.step.places import DISTANCE, TRAVEL_TIME, Places, fill_legs, leg, node_at
 
-X, Y, DEMAND, EARLY, LATE, SERVICE, LATEST, PRICE = range(8)  # rows of `Tables.nodes`
-DISTANCE, TRAVEL_TIME = range(2)  # planes of `Tables.matrices`
+LATEST = len(ROW)  # a further row of `Tables.nodes`: the latest arrival that passes the screen
+_NEVER = 1e300  # later than any arrival, but for one where there is no road
 
 
 class Tables:
-    """Slots that each hold one instance. Times count from its depot's opening.
+    """Slots that each hold one instance.
 
     Attributes:
-        terms: (slots,) of TERMS.
-        nodes: (slots, 8, nodes) float64. LATEST is the latest legal arrival, PRICE the unserved
-            price.
-        matrices: (slots, 2, nodes, nodes) once an instance has a matrix; until then empty.
-        fixed, problem: the part of the observation that is fixed in an episode.
+        params: (slots,) of PARAMS.
+        fleets: (slots, kinds) of VEHICLE.
+        nodes: (slots, ROW + 1, nodes) float64, with LATEST last.
+        matrices: (matrices, 2, nodes, nodes), one for all the slots that hold the same instance.
+        fixed, problem, extras: the part of the observation that is fixed in an episode.
     """
 
-    def __init__(self, slots: int, num_customers: int, rules: Rules) -> None:
-        nodes = num_customers + 1
-        self.rules = rules
-        self.terms = np.zeros(slots, TERMS)
-        self.nodes = np.empty((slots, PRICE + 1, nodes))
-        self.matrices = np.empty((slots, 2, 0, 0))
+    def __init__(self, slots: int, num_customers: int, rules: Rules, layout: Layout) -> None:
+        nodes = num_customers + layout.depots
+        self.rules, self.layout = rules, layout
+        self.params = np.zeros(slots, PARAMS)
+        self.fleets = np.zeros((slots, layout.kinds), VEHICLE)
+        self.nodes = np.empty((slots, LATEST + 1, nodes))
+        self.matrices = np.empty((0, 2, nodes, nodes))
         self.fixed = np.empty((slots, 2 + len(FIXED_ROWS), nodes), np.float32)
         self.problem = np.empty((slots, len(PROBLEM)), np.float32)
-        flags = (rules.serve_all, rules.soft_windows, rules.wait, rules.clock == "fleet")
-        penalties = [getattr(rules, name) for name in PROBLEM if name.endswith("_penalty")]
-        self._rules_row = np.array([*flags, *penalties], np.float64)
+        self.extras: Observation = {}
+        self.features = frozenset[str]()  # of all instances so far
+        self._matrix_owners: list[Instance] = []
+        self._prepared: tuple[Batch, Array, Array, Observation] | None = None
 
     @staticmethod
-    def of(instances: Batch | Sequence[Instance], rules: Rules) -> "Tables":
+    def of(
+        instances: Batch | Sequence[Instance], rules: Rules, shown: Iterable[str] = ()
+    ) -> "Tables":
+        """The observation has the entries that the instances need, and those `shown`."""
         batch = instances if isinstance(instances, Batch) else Batch.of(instances)
-        tables = Tables(len(batch), batch.num_customers, rules)
+        tables = Tables(len(batch), batch.num_customers, rules, layout_of(batch).showing(shown))
         tables.load(np.arange(len(batch)), batch)
         return tables
 
     def load(self, slots: Array, batch: Batch, first: int = 0) -> None:
         """Put the batch's instances, from the `first` on, into `slots`."""
-        for slot, instance in zip(slots, batch.originals[first:], strict=False):
-            if instance.has_matrix:
-                if not self.matrices.size:
-                    nodes = self.nodes.shape[-1]
-                    self.matrices = np.zeros((len(self.terms), 2, nodes, nodes))
-                self.matrices[slot, DISTANCE], self.matrices[slot, TRAVEL_TIME] = (
-                    instance.matrices()
-                )
+        if self._prepared is None or self._prepared[0] is not batch:
+            params = instance_params(batch, self.rules)
+            extras = extra_entries(batch, params, self.layout)
+            self._prepared = batch, params, problem_entry(params, self.rules), extras
+            self.features |= batch.features
+        _, params, problem, extras = self._prepared
+        rows = slice(first, first + len(slots))
+        if batch.originals and params["has_matrix"][rows].any():
+            params["matrix"][rows] = self._hold_matrices(slots, batch.originals[rows])
+        for key, values in extras.items():
+            if key not in self.extras:
+                self.extras[key] = np.zeros((len(self.params), *values.shape[1:]), values.dtype)
+            self.extras[key][slots] = values[rows]
         _load(
-            slots, first, batch.headers, batch.coords, batch.positions,
-            batch.demand, batch.early, batch.late, batch.service, self._rules_row,
-            self.terms, self.nodes, self.matrices, self.fixed, self.problem,
+            slots, first, params, batch.fleets, batch.nodes, batch.positions, problem,
+            self.params, self.fleets, self.nodes, self.matrices, self.fixed, self.problem,
         )  # fmt: skip
+
+    @property
+    def most_steps(self) -> int:
+        """Of an episode on any of the instances: customers, routes and kinds passed over."""
+        params = self.params
+        routes = np.minimum(params["vehicles"], params["customers"])
+        return int((params["customers"] + routes + params["kinds"] - 1).max())
 
     def all_legs(self) -> Array:
         """(slots, 2, nodes, nodes): distance and travel time from row to column."""
         nodes = self.nodes.shape[-1]
-        legs = np.empty((len(self.terms), 2, nodes, nodes))
-        _fill_all_legs(self.terms, self.nodes, self.matrices, legs)
+        legs = np.empty((len(self.params), 2, nodes, nodes))
+        _fill_all_legs(self.params, self.nodes, self.matrices, legs)
         return legs
 
-    def observe(self, pairs: bool = False) -> Observation:
-        """Fresh copies of the observation's fixed entries, (slots, ...)."""
-        entries = fixed_entries(self.fixed.copy(), self.problem.copy())
+    def observe(self, pairs: bool = False, copy: bool = True) -> Observation:
+        """The observation's fixed entries, (slots, ...)."""
+        if copy:
+            entries = fixed_entries(self.fixed.copy(), self.problem.copy())
+            entries |= {key: values.copy() for key, values in self.extras.items()}
+        else:
+            entries = fixed_entries(self.fixed, self.problem) | self.extras
         return entries | self.observe_pairs() if pairs else entries
 
     def observe_pairs(self) -> Observation:
-        legs = self.all_legs()
-        scale, horizon = (self.terms[name][:, None, None] for name in ("scale", "horizon"))
-        return {
-            "distances": relative(legs[:, DISTANCE], scale).astype(np.float32),
-            "travel_times": relative(legs[:, TRAVEL_TIME], horizon).astype(np.float32),
-        }
+        distances, times = self.all_legs().swapaxes(0, 1)
+        params = self.params[:, None, None]
+        distances = relative(np.minimum(distances, params["length_cap"]), params["scale"])
+        times = relative(np.minimum(times, params["time_cap"]), params["horizon"])
+        return {"distances": distances.astype(np.float32), "travel_times": times.astype(np.float32)}
+
+    def _hold_matrices(self, slots: Array, instances: Sequence[Instance]) -> list[int]:
+        """Each instance's index in `matrices`. Those that no slot holds any longer make room."""
+        owners, holds = self._matrix_owners, self.params["has_matrix"].copy()
+        holds[slots] = False
+        wanted = {each for each in instances if each.has_matrix}
+        kept = wanted | {owners[index] for index in self.params["matrix"][holds]}
+        index_of = {owner: index for index, owner in enumerate(owners) if owner in kept}
+        free = [index for index in range(len(kept)) if index not in index_of.values()]
+        if len(kept) > len(self.matrices):
+            grown = np.empty((len(kept), *self.matrices.shape[1:]))
+            grown[: len(owners)], self.matrices = self.matrices, grown
+            owners += [instances[0]] * (len(kept) - len(owners))
+        for index, instance in zip(free, wanted - index_of.keys(), strict=False):
+            self.matrices[index, DISTANCE], self.matrices[index, TRAVEL_TIME] = instance.matrices()
+            owners[index], index_of[instance] = instance, index
+        return [index_of.get(each, 0) for each in instances]
 
 
-@formula
-def leg(
-    terms: Record, nodes: Array, matrices: Array, slot: int, origin: int, target: int
-) -> tuple[float, float]:
-    """The distance and travel time of one leg of the instance in `slot`."""
-    if terms.has_matrix:
-        return matrices[slot, DISTANCE, origin, target], matrices[slot, TRAVEL_TIME, origin, target]
-    x, y = nodes[slot, X, origin], nodes[slot, Y, origin]
-    distance = leg_length(
-        x, y, nodes[slot, X, target], nodes[slot, Y, target], terms.geographic, terms.rounding
-    )
-    return distance, distance * (1.0 / terms.speed)
+def layout_of(batch: Batch) -> Layout:
+    return Layout.of(batch.features, batch.depots, batch.fleets.shape[1])
 
 
-@formula
-def fill_legs(
-    terms: Record, nodes: Array, matrices: Array, slot: int, origin: int, legs: Array
-) -> None:
-    """Write the legs from `origin` to every node into `legs`, (2, nodes)."""
-    if terms.has_matrix or terms.geographic or terms.rounding != EXACT:
-        for node in range(nodes.shape[2]):
-            legs[DISTANCE, node], legs[TRAVEL_TIME, node] = leg(
-                terms, nodes, matrices, slot, origin, node
-            )
-        return
-    # The common case has a loop of its own, which the compiler can vectorise.
-    x, y, pace = nodes[slot, X, origin], nodes[slot, Y, origin], 1.0 / terms.speed
-    for node in range(nodes.shape[2]):
-        distance = straight_line(x, y, nodes[slot, X, node], nodes[slot, Y, node])
-        legs[DISTANCE, node], legs[TRAVEL_TIME, node] = distance, distance * pace
+@routine
+def unserved_price(places: Places, fleet: Array, customer: int) -> float:
+    price = 0.0
+    for kind in range(places.params.kinds):
+        price = max(price, episodes.unserved_price(places, fleet[kind], customer))
+    return price
 
 
-@kernel
-def _fill_all_legs(all_terms: Array, nodes: Array, matrices: Array, legs: Array) -> None:
-    for slot in range(len(all_terms)):
+@lean_kernel
+def _fill_all_legs(params: Array, nodes: Array, matrices: Array, legs: Array) -> None:
+    for slot in range(len(params)):
+        places = Places(params[slot], nodes[slot], matrices)
         for origin in range(nodes.shape[2]):
-            fill_legs(all_terms[slot], nodes, matrices, slot, origin, legs[slot, :, origin])
+            fill_legs(places, origin, legs[slot, :, origin])
 
 
-@kernel
+@lean_kernel
 def _load(
     slots: Array,
     first: int,
-    headers: Array,
-    coords: Array,
+    new_params: Array,
+    new_fleets: Array,
+    new_nodes: Array,
     positions: Array,
-    demand: Array,
-    early: Array,
-    late: Array,
-    service: Array,
-    rules: Array,
-    all_terms: Array,
+    new_problem: Array,
+    params: Array,
+    fleets: Array,
     nodes: Array,
     matrices: Array,
     fixed: Array,
     problem: Array,
 ) -> None:
-    count = nodes.shape[2]
-    out, home = np.empty((2, count)), np.empty((2, count))
-    for offset, slot in enumerate(slots):
-        row, terms = first + offset, all_terms[slot]
-        opening = early[row, DEPOT]
-        for node in range(count):
-            nodes[slot, X, node], nodes[slot, Y, node] = coords[row, node, 0], coords[row, node, 1]
-        for node in range(count):
-            nodes[slot, DEMAND, node] = demand[row, node]
-            nodes[slot, SERVICE, node] = service[row, node]
-        for node in range(count):
-            nodes[slot, EARLY, node] = early[row, node] - opening
-            nodes[slot, LATE, node] = late[row, node] - opening
-        _set_terms(terms, headers[row], rules, nodes[slot])
-
-        fill_legs(terms, nodes, matrices, slot, DEPOT, out)
-        back = out
-        if terms.has_matrix:
-            back = home
-            for node in range(count):
-                home[DISTANCE, node], home[TRAVEL_TIME, node] = leg(
-                    terms, nodes, matrices, slot, node, DEPOT
-                )
-        _set_limits_and_prices(terms, nodes[slot], out, back)
-        _set_fixed_entries(terms, nodes[slot], positions[row], back, fixed[slot])
-        problem[slot, 0] = relative(terms.horizon * terms.speed, terms.scale)
-        problem[slot, 1] = relative(terms.vehicles, terms.customers)
-        for index in range(len(rules)):
-            problem[slot, 2 + index] = minimum(rules[index], OBSERVATION_LIMIT)
+    for offset in range(len(slots)):
+        slot, row = slots[offset], first + offset
+        params[slot] = new_params[row]
+        for kind in range(new_fleets.shape[1]):
+            fleets[slot, kind] = new_fleets[row, kind]
+        for index in range(problem.shape[1]):
+            problem[slot, index] = new_problem[row, index]
+        for field in range(LATEST):
+            source, target = new_nodes[row, field], nodes[slot, field]
+            for node in range(len(source)):
+                target[node] = source[node]
+        places = Places(params[slot], nodes[slot], matrices)
+        _set_ways_home(places, fleets[slot, 0], fixed[slot])
+        _set_fixed_entries(params[slot], nodes[slot], positions[row], fixed[slot])
 
 
 @formula
-def _set_terms(terms: Record, header: Record, rules: Array, nodes: Array) -> None:
-    terms.capacity, terms.vehicles = header.capacity, header.vehicles
-    terms.speed, terms.scale, terms.rounding = header.speed, header.scale, header.rounding
-    terms.has_matrix, terms.geographic = header.has_matrix, header.geographic
-    terms.customers, terms.total_demand = nodes.shape[1] - 1, nodes[DEMAND].sum()
-    terms.serve_all, terms.soft_windows = rules[0] > 0, rules[1] > 0
-    terms.wait, terms.fleet_clock = rules[2] > 0, rules[3] > 0
-    terms.unused_rate = rules[4] * header.scale / header.capacity
-    terms.early_rate, terms.late_rate = rules[5] * header.speed, rules[6] * header.speed
-    terms.balance_rate = rules[7] * header.scale
-
-    # The depot's day. If that has no end: until the last window, and at least one map's crossing.
-    terms.horizon = nodes[LATE, DEPOT]
-    if not 0 < terms.horizon < np.inf:
-        terms.horizon = header.scale / header.speed
-        for node in range(nodes.shape[1]):
-            bound = nodes[LATE if nodes[LATE, node] < np.inf else EARLY, node]
-            terms.horizon = max(terms.horizon, bound)
-
-
-@formula
-def _set_limits_and_prices(terms: Record, nodes: Array, out: Array, back: Array) -> None:
-    closing = nodes[LATE, DEPOT]
+def _set_ways_home(places: Places, vehicle: Record, fixed: Array) -> None:
+    """The legs to the nearest depot and, on a plain instance, the last arrival that gets there."""
+    params, nodes = places.params, places.nodes
+    end = duration_at(routes.end_node(vehicle))
     for node in range(nodes.shape[1]):
-        early, late, service = nodes[EARLY, node], nodes[LATE, node], nodes[SERVICE, node]
-        time_out, time_home = out[TRAVEL_TIME, node], back[TRAVEL_TIME, node]
-        round_trip = out[DISTANCE, node] + back[DISTANCE, node]
-        nodes[LATEST, node] = formulas.latest_arrival(
-            terms, early, late, service, time_home, closing
-        )
-        nodes[PRICE, node] = formulas.unserved_price(
-            terms, round_trip, time_out, time_home, early, late, service, closing
-        )
+        way = leg(places, node, DEPOT)
+        for depot in range(1, params.depots):
+            other = leg(places, node, depot)
+            way = other if other.distance < way.distance else way
+        fixed[4, node] = relative(minimum(way.distance, params.length_cap), params.scale)
+        fixed[5, node] = relative(minimum(way.time, params.time_cap), params.horizon)
+
+        onward = duration_at(node_at(places, node))
+        if params.is_plain:
+            onward = merge_durations(onward, way.time, end)
+        latest = time_limit(onward.latest, params.long_leg, params.opening)
+        misses = durations.beyond_rounding(params, onward, onward.warp) > 0
+        if params.soft_windows:
+            latest, misses = np.inf, False
+        misses |= params.is_plain and way.distance == np.inf
+        nodes[LATEST, node] = -np.inf if misses else min(latest, _NEVER)
 
 
 @formula
-def _clip(value: float, low: float, high: float) -> float:
-    return float(maximum(minimum(value, high), low))
-
-
-@formula
-def _set_fixed_entries(
-    terms: Record, nodes: Array, positions: Array, back: Array, fixed: Array
-) -> None:
-    count, flat = nodes.shape[1], fixed[-2:].reshape(-1)
-    capacity, scale, horizon = terms.capacity, terms.scale, terms.horizon
+def _set_fixed_entries(params: Record, nodes: Array, positions: Array, fixed: Array) -> None:
+    count, limit = nodes.shape[1], OBSERVATION_LIMIT
+    capacity, scale, horizon = params.capacity, params.scale, params.horizon
+    for index in range(2 * count):  # over two rows, as one
+        offset = positions[index // 2, index % 2] - positions[DEPOT, index % 2]
+        fixed[6, index] = bounded(offset, scale, -limit, limit)
     for node in range(count):
-        for axis in range(2):
-            offset = (positions[node, axis] - positions[DEPOT, axis]) * (1.0 / scale)
-            flat[2 * node + axis] = _clip(offset, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
+        fixed[0, node] = bounded(nodes[ROW.demand, node], capacity, 0.0, NO_DEADLINE)
+        fixed[1, node] = bounded(nodes[ROW.early, node], horizon, 0.0, NO_DEADLINE)
     for node in range(count):
-        fixed[0, node] = minimum(nodes[DEMAND, node] * (1.0 / capacity), NO_DEADLINE)
-        fixed[1, node] = _clip(nodes[EARLY, node] * (1.0 / horizon), 0.0, NO_DEADLINE)
-        fixed[2, node] = _clip(nodes[LATE, node] * (1.0 / horizon), -NO_DEADLINE, NO_DEADLINE)
-    for node in range(count):
-        fixed[3, node] = relative(nodes[SERVICE, node], horizon)
-        fixed[4, node] = relative(back[DISTANCE, node], scale)
-        fixed[5, node] = relative(back[TRAVEL_TIME, node], horizon)
+        fixed[2, node] = bounded(nodes[ROW.late, node], horizon, -NO_DEADLINE, NO_DEADLINE)
+        fixed[3, node] = relative(nodes[ROW.service, node], horizon)

@@ -2,15 +2,25 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from tcvrp_env.problem.batch import ROW, VEHICLE
 from tcvrp_env.problem.instance import DEPOT
-from tcvrp_env.step import formulas
-from tcvrp_env.step.formulas import STATE, STATE_FIELDS, TERMS_FIELDS, Record, relative
-from tcvrp_env.step.tables import DEMAND, EARLY, LATE, LATEST, PRICE, SERVICE, Tables
+from tcvrp_env.records import Record
+from tcvrp_env.step import episodes, loads, normalising, routes
+from tcvrp_env.step.episodes import STATE, STATE_FIELDS
+from tcvrp_env.step.finishing import GROUPS, ORDERS, STOPS, WATCHED, can_finish
+from tcvrp_env.step.normalising import relative
+from tcvrp_env.step.params import PARAMS, check_playable
+from tcvrp_env.step.places import capped, drive, leg, node_at, partner, way_home
+from tcvrp_env.step.routes import Leg
+from tcvrp_env.step.tables import LATEST, Tables
 
 Blocks = tuple[Tensor, Tensor, Tensor]  # as `observation.View`
+
+_PARAMS, _VEHICLE = PARAMS.names or (), VEHICLE.names or ()
 
 
 class _Fields:
@@ -21,11 +31,34 @@ class _Fields:
             setattr(self, name, tensor)
 
 
+class _Places:
+    """As `places.Places`. Nodes are given as tensors whose last axes broadcast to a state's."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        self.params: Record = _Fields({name: tensors[name][:, None, None] for name in _PARAMS})
+        self.nodes, self.legs = tensors["nodes"], tensors["legs"]
+        self.instance = torch.arange(len(self.nodes), device=self.nodes.device)[:, None, None]
+
+    def row(self, row: int, node: Tensor) -> Tensor:
+        return self.nodes[:, row][self.instance, node]
+
+    def leg(self, origin: Tensor, target: Tensor) -> list[Tensor]:
+        return [plane[self.instance, origin, target] for plane in self.legs.unbind(1)]
+
+
 def table_tensors(tables: Tables) -> dict[str, Tensor]:
-    """On the host, all that the step needs. In float32, exact fills would be masked by chance."""
-    arrays = {name: tables.terms[name].copy() for name in TERMS_FIELDS}
-    arrays |= {"nodes": tables.nodes.copy(), "legs": tables.all_legs()}
-    return {name: torch.from_numpy(values) for name, values in arrays.items()}
+    """On the host, all that the step needs. In float32, exact fills would be masked by chance.
+
+    What the instances do not use is left out, so that the step can tell without reading a value.
+    """
+    check_playable(tables.rules, tables.features)
+    arrays = {name: tables.params[name] for name in _PARAMS}
+    arrays |= {f"fleet.{name}": tables.fleets[name] for name in _VEHICLE}
+    arrays |= {"nodes": tables.nodes, "legs": tables.all_legs()}
+    arrays |= {f"shows.{key}": np.zeros(0) for key in tables.layout.entries}
+    if not tables.params["is_plain"].all():
+        arrays["orders"] = ORDERS if tables.params["has_shipments"].any() else ORDERS[:0]
+    return {name: torch.from_numpy(values.copy()) for name, values in arrays.items()}
 
 
 class TensorEpisodes:
@@ -35,16 +68,22 @@ class TensorEpisodes:
     No step reads a value back from the device.
     """
 
-    _legal: Tensor  # (instances, copies, nodes), like `_unserved`, `_distance` and `_travel_time`
+    _legal: Tensor  # (instances, copies, nodes), like `_unserved` and both parts of `_from_here`
 
     def __init__(self, tensors: Mapping[str, Tensor], copies: int = 1) -> None:
-        nodes = tensors["nodes"]
-        self._shape = (len(nodes), copies)
-        self._terms: Record = _Fields({name: tensors[name][:, None, None] for name in TERMS_FIELDS})
-        self._nodes = nodes[:, None].expand(-1, copies, -1, -1)
-        self._legs = tensors["legs"].transpose(1, 2)  # (instances, from, 2, to)
-        self._instance = torch.arange(len(nodes), device=nodes.device)[:, None]
-        self._node = torch.arange(nodes.shape[-1], device=nodes.device)
+        self._places = places = _Places(tensors)
+        self._shape = (len(places.nodes), copies)
+        self._fleet = {name: tensors[f"fleet.{name}"] for name in _VEHICLE}
+        self._node = torch.arange(places.nodes.shape[-1], device=places.nodes.device)
+        self._orders = tensors.get("orders")
+        self._has_shipments = self._orders is not None and len(self._orders) > 0
+        self._shows_route, self._shows_on_board = (
+            f"shows.{key}" in tensors for key in ("route", "on_board")
+        )
+        # Here the kinds take the place of the copies.
+        kinds = _Fields({name: each[..., None] for name, each in self._fleet.items()})
+        prices = episodes.unserved_price(places, kinds, self._node)
+        self._prices = torch.where(self._fleet["count"][..., None] > 0, prices, 0).amax(1, True)
 
     @staticmethod
     def of(tables: Tables, copies: int = 1, device: torch.device | str = "cpu") -> "TensorEpisodes":
@@ -53,7 +92,7 @@ class TensorEpisodes:
 
     @property
     def states(self) -> dict[str, Tensor]:
-        """By the names of `formulas.STATE`, (episodes,) each."""
+        """By the names of `episodes.STATE_FIELDS`, (episodes,) each."""
         return {name: field.flatten() for name, field in vars(self._state).items()}
 
     @property
@@ -62,53 +101,122 @@ class TensorEpisodes:
         return done
 
     def start(self) -> Blocks:
-        kinds = {"f": self._nodes.dtype, "i": torch.int64, "b": torch.bool}
-        blank = self._nodes.new_zeros(*self._shape, 1)
-        self._state: Record = _Fields(
+        kinds = {"f": torch.float64, "i": torch.int64, "b": torch.bool}
+        blank = self._places.nodes.new_zeros(*self._shape, 1)
+        state: Record = _Fields(
             {name: blank.to(kinds[STATE[name].kind], copy=True) for name in STATE_FIELDS}
         )
-        self._unserved = (self._node != DEPOT).expand(*self._shape, -1)
-        self._look()
-        return self._view()
+        self._state: Record = state
+        self._unserved = (self._node >= self._places.params.depots).expand(*self._shape, -1)
+        vehicle = self._vehicle()
+        state.here, self._route = vehicle.start, routes.start(vehicle, -np.inf)
+        self._set_mask(vehicle)
+        return self._view(vehicle)
 
     def step(self, actions: Tensor) -> tuple[Blocks, Tensor]:
-        """Take (episodes,) actions in 0..n; return what the episodes see, and their rewards."""
-        state, node = self._state, actions.view(*self._shape, 1)
-        cost_before = formulas.total_cost(state)
-        legal = self._legal.gather(-1, node)
+        """Take (episodes,) actions, which are nodes; return what they see, and their rewards."""
+        places, state, action = self._places, self._state, actions.view(*self._shape, 1)
+        legal = self._legal.gather(-1, action)
         state.invalid = state.invalid | (~legal & ~state.done)
-        node = torch.where(legal, node, DEPOT)
+        action = torch.where(legal, action, DEPOT)
 
-        columns = [self._nodes[:, :, row] for row in (DEMAND, EARLY, LATE, SERVICE)]
-        at_node = [row.gather(-1, node) for row in (self._distance, self._travel_time, *columns)]
-        formulas.move(self._terms, state, node, *at_node)
-        self._unserved = self._unserved & (self._node != node)
+        way = Leg(*(part.gather(-1, action) for part in self._from_here))
+        boards = places.row(ROW.target, action).sign() - places.row(ROW.origin, action).sign()
+        node = node_at(places, action)
+        route = episodes.move(
+            places, self._vehicle(), state, self._route, action, way, node, boards
+        )
+        vehicle = self._vehicle()
+        self._route = episodes.hand_over(places.params, vehicle, state, route)
+        self._unserved = self._unserved & (self._node != action)
 
-        self._look()
-        prices = (self._nodes[:, :, PRICE] * self._unserved).sum(-1, keepdim=True)
-        formulas.settle(self._terms, state, formulas.episode_ends(state), prices)
+        self._set_mask(vehicle)
+        prize = places.nodes[:, None, ROW.prize]
+        required = episodes.is_required(places.params, prize)
+        must_pay = episodes.gave_up(state) | required
+        prices, prizes, missing = (
+            (each * self._unserved).sum(-1, keepdim=True)
+            for each in (self._prices * must_pay, episodes.own_prize(prize), required.double())
+        )
+        ends = episodes.episode_ends(places.params, vehicle, state)
+        episodes.settle(places.params, vehicle, state, ends, prices, prizes, missing)
         self._legal = torch.where(state.done, self._node == DEPOT, self._legal)
-        return self._view(), (cost_before - formulas.total_cost(state)).flatten()
+        return self._view(vehicle), episodes.reward(state).flatten()
 
-    def _look(self) -> None:
-        state, demand, latest = self._state, self._nodes[:, :, DEMAND], self._nodes[:, :, LATEST]
-        self._distance, self._travel_time = self._legs[self._instance, state.here[..., 0]].unbind(2)
-        customers = formulas.customer_is_legal(
-            self._terms, state, self._unserved, demand, self._travel_time, latest
+    def _vehicle(self) -> Record:
+        at = (self._places.instance, self._state.kind)
+        return _Fields({name: values[at] for name, values in self._fleet.items()})
+
+    def _set_mask(self, vehicle: Record) -> None:
+        places, state, route, node = self._places, self._state, self._route, self._node
+        ways = zip(
+            way_home(places, vehicle, state.here), leg(places, state.here, node), strict=True
         )
-        state.stuck = ~customers.any(-1, keepdim=True)
-        self._legal = customers | (formulas.depot_is_legal(state) & (self._node == DEPOT))
+        self._from_here = Leg(*(torch.where(node == DEPOT, *pair) for pair in ways))
+        demand, latest = places.nodes[:, None, ROW.demand], places.nodes[:, None, LATEST]
+        arrival = route.time.finish + self._from_here.time
+        legal = episodes.passes_screen(loads.room(vehicle, route.load), demand, arrival, latest)
+        legal = legal & self._unserved & episodes.may_serve(vehicle, state)
+        if self._orders is not None:
+            legal = legal & self._can_finish(vehicle, self._orders)
+        state.stuck = ~legal.any(-1, keepdim=True)
 
-    def _view(self) -> Blocks:
-        terms, state = self._terms, self._state
+        target = partner(places, ROW.target, node)
+        worth = episodes.worth(places.params, places.nodes[:, None, ROW.prize], demand)
+        saved = worth + torch.where(target > 0, worth.gather(-1, target), 0)
+        stops = 1.0 + target.sign().double()
+        pays = episodes.must_leave(places, vehicle, state, route, node, saved, stops)
+        depot = episodes.depot_is_legal(vehicle, state, (legal & pays).any(-1, keepdim=True))
+        self._legal = legal | (depot & (node == DEPOT))
+
+    def _can_finish(self, vehicle: Record, orders: Tensor) -> Tensor:
+        places, node = self._places, self._node
+        onward = drive(places, vehicle, self._route, self._from_here, node_at(places, node))
+        is_all = self._state.on_board < STOPS
+        if not self._has_shipments:
+            return can_finish(places, vehicle, onward, node, (), is_all)
+        on_board = self._on_board()
+        deadlines = places.nodes[:, None, ROW.late].clamp(max=1e300)
+        first = torch.where(on_board, deadlines, np.inf).argsort(dim=-1, stable=True)
+        first = torch.nn.functional.pad(first * on_board.gather(-1, first), (0, WATCHED))
+        own = partner(places, ROW.target, node).expand_as(on_board)
+        legal = ~self._origin_is_unserved()
+        covered = -1
+        for group in GROUPS.tolist():
+            others = (
+                torch.where(first[..., rank, None] == node, 0, first[..., rank, None])
+                for rank in group
+            )
+            # Each stop is (orders, instances, copies, nodes).
+            stops = torch.stack([*others, own])[orders.T].unbind()
+            fits = can_finish(places, vehicle, onward, node, stops, is_all).any(0)
+            legal, covered = legal & (fits | (self._state.on_board <= covered)), group[-1] + 1
+        return legal
+
+    def _origin_is_unserved(self) -> Tensor:
+        origin = partner(self._places, ROW.origin, self._node)
+        return self._unserved.gather(-1, origin.expand_as(self._unserved))
+
+    def _on_board(self) -> Tensor:
+        is_target = self._places.nodes[:, None, ROW.origin] > 0
+        return is_target & self._unserved & ~self._origin_is_unserved()
+
+    def _view(self, vehicle: Record) -> Blocks:
+        params, state, route = self._places.params, self._state, self._route
+        shown, late = capped(params, self._from_here), self._places.nodes[:, None, ROW.late]
         legs = (
-            relative(self._distance, terms.scale),
-            relative(self._travel_time, terms.horizon),
-            formulas.urgency(state, self._unserved, self._travel_time, self._nodes[:, :, LATE]),
+            relative(shown.distance, params.scale),
+            relative(shown.time, params.horizon),
+            normalising.urgency(route.time.finish, self._unserved, self._from_here.time, late),
         )
-        flags = (self._legal, self._unserved, self._node == state.here)
+        flags = [self._legal, self._unserved, self._node == state.here]
+        numbers = normalising.vehicle_entry(params, vehicle, state, route)
+        if self._shows_on_board:
+            flags.append(self._on_board())
+        if self._shows_route:
+            numbers += normalising.route_entry(params, vehicle, state, route)
         return (
             torch.stack(legs, 2).flatten(0, 1).float(),
             torch.stack(flags, 2).flatten(0, 1).to(torch.int8),
-            torch.cat(formulas.vehicle_view(terms, state), -1).flatten(0, 1).float(),
+            torch.cat(torch.broadcast_tensors(*numbers), -1).flatten(0, 1).float(),
         )

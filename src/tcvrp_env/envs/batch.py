@@ -7,28 +7,35 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from tcvrp_env.envs.explaining import why_masked
 from tcvrp_env.errors import InputError, InvalidActionError, InvalidActionWarning, check_choice
+from tcvrp_env.generators.sources import check_fits
 from tcvrp_env.problem.batch import Batch
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.instance import Instance
+from tcvrp_env.problem.plan import split_actions
 from tcvrp_env.rewards import own_rewards
-from tcvrp_env.step import formulas
 from tcvrp_env.step.compiled import MASK, Episodes
 from tcvrp_env.step.observation import View
-from tcvrp_env.step.tables import DEMAND, LATE, Tables
+from tcvrp_env.step.params import check_playable
+from tcvrp_env.step.tables import Tables
 from tcvrp_env.tasks import Task
 
 _STOCK_NODES = 16_384  # drawing instances in lots is cheaper; a lot has about this many nodes
+_MOST_NODES, _MOST_PAIRS = 5 * 10**7, 4 * 10**8  # in all environments: about 10 GB each
 
 
-class Slots:
+class EnvBatch:
     """What the single and the vector environment share: instances, the step, masked actions."""
 
     def __init__(self, task: Task, count: int) -> None:
         self.task, self.num_customers = task, task.num_customers
-        self.tables = Tables(count, self.num_customers, task.rules)
+        self.num_nodes = nodes = self.num_customers + task.layout.depots
+        most = min(_MOST_NODES // nodes, _MOST_PAIRS // nodes**2 if task.pairs else _MOST_NODES)
+        if count > most:
+            raise InputError(f"num_envs is {count:,}, but at this size the most is {most:,}")
+        self.tables = Tables(count, self.num_customers, task.rules, task.layout)
         self.episodes = Episodes(self.tables)
-        self.view = View.empty(*self.episodes.shape)
         self.started = self._warned = False
         self._stock: Batch | None = None
         self._taken = 0
@@ -39,15 +46,10 @@ class Slots:
         """Forget instances drawn ahead, so that the next ones follow from a new seed alone."""
         self._stock = None
 
-    def detach_view(self) -> None:
-        """Leave the arrays that were handed out alone: `restart` writes into `view`."""
-        legs, flags, vehicle = self.view
-        self.view = View(legs.copy(), flags.copy(), vehicle.copy())
-
-    def restart(
+    def load(
         self, slots: Array, rng: np.random.Generator, given: Sequence[Instance] | None = None
     ) -> None:
-        """Begin new episodes in `slots`, on the instances given or on new ones."""
+        """Put the instances given, or new ones, into `slots`. Their episodes must then RESTART."""
         if given is None:
             batch, first = self._take(len(slots), rng)
         else:
@@ -57,8 +59,9 @@ class Slots:
                     f"the instance has {batch.num_customers} customers and this environment "
                     f"{self.num_customers}: make one with gym.make(..., instance=instance)"
                 )
+            check_fits(batch, self.task.layout)
+            check_playable(self.task.rules, batch.features)
         self.tables.load(slots, batch, first)
-        self.episodes.restart(slots, self.view)
         self._batches[slots], self._rows[slots] = batch, np.arange(first, first + len(slots))
         self.started = True
 
@@ -73,14 +76,14 @@ class Slots:
         self._taken += count
         return stock, self._taken - count
 
-    def step(self, actions: Array) -> Array:
-        """Take int64 `actions` that lie in 0..n, renew `view`, and return the rewards."""
+    def step(self, actions: Array, view: View | None = None) -> tuple[View, Array]:
+        """Take int64 `actions`, which are nodes or RESTART. Returns the view and the rewards."""
         self.require_started()
         episodes, reward = self.episodes, self.task.reward
-        if self.task.on_invalid == "raise" and (slot := episodes.first_masked(actions)) >= 0:
-            raise InvalidActionError(self._why_masked(slot, int(actions[slot])))
+        if self.task.on_invalid == "raise":
+            self._refuse_masked(actions)
         before = episodes.states if reward is None else episodes.states.copy()
-        self.view, rewards, masked = episodes.step(actions)
+        view, rewards, masked = episodes.step(actions, view)
         if masked and not self._warned:
             self._warned = True
             warnings.warn(
@@ -89,7 +92,7 @@ class Slots:
                 InvalidActionWarning,
                 stacklevel=3,
             )
-        return rewards if reward is None else own_rewards(reward, before, episodes.states)
+        return view, rewards if reward is None else own_rewards(reward, before, episodes.states)
 
     def require_started(self) -> None:
         if not self.started:
@@ -97,41 +100,30 @@ class Slots:
 
     def action_masks(self) -> Array:
         self.require_started()
-        return self.view.flags[:, MASK].astype(bool)
+        return self.episodes.flags[:, MASK].astype(bool)
 
     def instance(self, slot: int) -> Instance:
         self.require_started()
         instance: Instance = self._batches[slot].instance(self._rows[slot])
         return instance
 
-    def routes(self, slot: int) -> list[list[int]]:
-        return self.episodes.routes(np.array([slot]))[0]
-
     def render(self, slot: int) -> Array:
         from tcvrp_env.drawing import frame
 
-        under_way = bool(self.episodes.states["here"][slot] != DEPOT)
-        return frame(self.instance(slot), self.routes(slot), self.task.rules, under_way=under_way)
+        instance, under_way = self.instance(slot), bool(self.episodes.states["stops"][slot])
+        routes, vehicles = split_actions(self.episodes.actions(slot), instance.counts)
+        return frame(instance, routes, self.task.rules, under_way, vehicles)
 
     def out_of_range(self, action: Any) -> InvalidActionError:
-        return InvalidActionError(f"action {action} is not an integer in 0..{self.num_customers}")
+        return InvalidActionError(f"action {action} is not an integer in 0..{self.num_nodes - 1}")
 
-    def _why_masked(self, slot: int, node: int) -> str:
-        state, nodes = self.episodes.states.view(np.recarray)[slot], self.tables.nodes[slot]
-        terms = self.tables.terms.view(np.recarray)[slot]
-        arrival = state.clock + self.instance(slot).legs(state.here, node)[1]
-        if node == DEPOT:
-            reason = "the vehicle is at the depot, and empty trips are not allowed"
-        elif not self.episodes.unserved[slot, node]:
-            reason = "the customer is already served"
-        elif not formulas.fits(terms, state.load + nodes[DEMAND, node]):
-            room = terms.capacity - state.load
-            reason = f"its demand {nodes[DEMAND, node]:g} exceeds the capacity left, {room:g}"
-        elif arrival > formulas.tolerant(nodes[LATE, node]):
-            reason = f"its time window's deadline is missed by {arrival - nodes[LATE, node]:g}"
-        else:
-            reason = "the vehicle could not return from it by the depot's deadline"
-        return f"action {node} is masked: {reason}"
+    def _refuse_masked(self, actions: Array) -> None:
+        episodes = self.episodes
+        is_legal = episodes.flags[np.arange(len(actions)), MASK, actions]
+        for slot in np.flatnonzero((is_legal == 0) & ~episodes.states["done"]).tolist():
+            action, so_far = int(actions[slot]), episodes.actions(slot)
+            reason = why_masked(self.instance(slot), self.task.rules, so_far, action)
+            raise InvalidActionError(f"action {action} is masked: {reason}")
 
 
 def check_reset_options(options: dict[str, Any] | None, known: Sequence[str]) -> dict[str, Any]:

@@ -1,0 +1,116 @@
+"""From an instance to a search's state, in which nobody is served yet."""
+
+import numpy as np
+
+from agents.search.state import LISTS, PLACE, ROUTE, RUN, STOP, STRICT, TOTALS, State
+from tcvrp_env import Instance, Rules
+from tcvrp_env.jit import lean_kernel
+from tcvrp_env.problem.batch import OPEN, ROW, Node
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.step import routes
+from tcvrp_env.step.durations import beyond_rounding
+from tcvrp_env.step.episodes import own_prize
+from tcvrp_env.step.places import Places, trip_alone
+from tcvrp_env.step.tables import Tables, unserved_price
+
+NEIGHBOURS = 100  # kept for each customer
+_MOST_TABULATED = 400  # customers; beyond, computing a leg is quicker than fetching it
+# In units of a long leg. They keep sums precise, and each outweighs any number of the one before.
+_LONGEST_ROAD, _MISSING, _NO_ROAD = 1e3, 3e4, 1e6
+
+
+def new_state(instance: Instance, rules: Rules, seed: int) -> State:
+    tables, nodes = Tables.of([instance], rules), instance.num_nodes
+    length = instance.extent[0] or instance.scale
+    fleet = tables.fleets[0].copy()
+    fleet["end"][fleet["end"] == OPEN] = nodes
+    if instance.has_matrix:
+        fleet["max_distance"] = np.minimum(fleet["max_distance"], _NO_ROAD * length / 2)
+    places = _places(instance, rules, tables)
+    first_route = 1 + len(fleet)
+    routes = np.zeros(first_route + min(instance.vehicles, instance.num_customers), ROUTE)
+    routes["head"] = nodes + 2 * np.arange(len(routes))
+    routes["kind"][1:first_route] = np.arange(len(fleet))
+    routes["ready"], routes["due"] = -np.inf, np.inf
+    stops = np.zeros(nodes + 2 * len(routes), STOP)
+    stops["place"][:nodes] = np.arange(nodes)
+    stops["route"][nodes:] = np.arange(len(routes)).repeat(2)
+
+    run = np.zeros(1, RUN)
+    run["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    run["nodes"], run["first_route"], run["last_route"] = nodes, first_route, first_route
+    run["negligible"] = 1e-9 * length
+    dearest = max(places["loss"].max(where=places["is_required"], initial=0), 10 * length)
+    run["missing_cost"] = _MISSING * max(dearest / 10, length * fleet["distance_cost"].max())
+    run["unreachable"] = (places["is_required"] & ~places["is_reachable"]).sum()
+    run["has_optional"] = not places["is_required"][instance.depots : nodes].all()
+    run["prize_share"], run["success"], run["penalty"], run["is_strict"] = 1.0, 0.05, STRICT, True
+    totals = np.zeros(3, TOTALS)
+    totals["loss"], totals["missing"] = places["loss"].sum(), places["is_required"].sum()
+
+    legs = _leg_table(instance, length)
+    return State(
+        params=tables.params[0],
+        run=run[0],
+        totals=totals,
+        fleet=fleet,
+        places=places,
+        stops=stops,
+        routes=routes,
+        accepted_stops=stops.copy(),
+        accepted_routes=routes.copy(),
+        legs_from=legs,
+        legs_to=legs.T.copy() if instance.has_matrix else legs,
+        neighbours=np.zeros((nodes, min(NEIGHBOURS, instance.num_customers)), np.uint32),
+        lists=np.zeros((LISTS, len(stops)), np.uint32),
+        bounds=np.zeros(len(stops)),
+    )
+
+
+def _places(instance: Instance, rules: Rules, tables: Tables) -> Array:
+    all_places = np.zeros(instance.num_nodes + 1, PLACE)
+    places, rows = all_places[:-1], tables.nodes[0]
+    for name in Node._fields:
+        places["node"][name] = rows[getattr(ROW, name)]
+    for name in ("x", "y", "origin", "target"):
+        places[name] = rows[getattr(ROW, name)]
+    places["is_required"] = rules.required(instance)
+    places["loss"][instance.depots :] = own_prize(instance.prize[instance.depots :])
+    _judge_trips(tables.params, tables.fleets, tables.nodes, tables.matrices, all_places)
+    return all_places
+
+
+@lean_kernel
+def _judge_trips(
+    params: Array, fleets: Array, nodes: Array, matrices: Array, places: Array
+) -> None:
+    given = Places(params[0], nodes[0], matrices)
+    for customer in range(params[0].depots, nodes.shape[2]):
+        place = places[customer]
+        if place.is_required:
+            place.loss = unserved_price(given, fleets[0], customer)
+        for vehicle in fleets[0]:
+            trip = trip_alone(given, vehicle, -np.inf, customer)
+            is_late = (
+                not params[0].soft_windows
+                and beyond_rounding(params[0], trip.time, trip.lateness) > 0
+            )
+            is_legal = routes.is_legal(routes.excess(params[0], vehicle, trip), trip)
+            place.is_reachable |= is_legal and not is_late
+
+
+def _leg_table(instance: Instance, length: float) -> Array:
+    nodes = instance.num_nodes
+    if not instance.has_matrix and instance.num_customers > _MOST_TABULATED:
+        return np.zeros((0, 0), STOP["leg"])
+    legs = np.zeros((nodes + 1, nodes + 1), STOP["leg"])
+    distances, times = instance.matrices()
+    if instance.has_matrix:
+        long_time = instance.extent[1] or 1.0
+        bounds = np.concatenate([instance.late, [kind.late for kind in instance.fleet]])
+        too_late = bounds.max(where=np.isfinite(bounds), initial=0) + abs(instance.opening)
+        times = np.minimum(times, too_late + _LONGEST_ROAD * long_time)
+        roads = np.minimum(distances, _LONGEST_ROAD * length)
+        distances = np.where(np.isinf(distances), _NO_ROAD * length, roads)
+    legs["distance"][:nodes, :nodes], legs["time"][:nodes, :nodes] = distances, times
+    return legs

@@ -1,0 +1,66 @@
+"""What `info` says of an episode, in the single and in the vector environment."""
+
+from typing import Any
+
+import numpy as np
+
+from tcvrp_env.envs.lazy import LazyInfo, ListArray
+from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.plan import COST_PARTS, split_actions
+from tcvrp_env.step.compiled import UNSERVED, Episodes
+
+# The numbers in `info`, each with its field of the state and its type.
+TOTALS: dict[str, tuple[str, type]] = {
+    **{name: (name, float) for name in ("cost", *COST_PARTS)},
+    "served": ("served", int),
+    "invalid_action": ("invalid", bool),
+    "dead_end": ("dead_end", bool),
+}
+INFO_MODES = ("final", "totals")  # all at the last step; or the numbers so far, at every step
+LISTS = ("routes", "vehicles", "unserved")
+
+
+def totals(episodes: Episodes) -> dict[str, Any]:
+    """Of the first episode."""
+    state = episodes.states[0]
+    return {key: kind(state[field]) for key, (field, kind) in TOTALS.items()}
+
+
+def lists(actions: list[int], unserved: Array, counts: Array) -> dict[str, list[Any]]:
+    """`unserved` is a flag for each node, and `counts` the vehicles of each kind."""
+    routes, vehicles = split_actions(actions, counts.astype(int).tolist())
+    return dict(zip(LISTS, (routes, vehicles, unserved.nonzero()[0].tolist()), strict=True))
+
+
+def batch_totals(episodes: Episodes) -> dict[str, Any]:
+    """Of all episodes, with the masks that Gymnasium's vector environments add."""
+    info: dict[str, Any] = {
+        key: episodes.states[field].astype(kind) for key, (field, kind) in TOTALS.items()
+    }
+    return info | {f"_{key}": np.ones(len(episodes.states), bool) for key in TOTALS}
+
+
+def batch_outcomes(episodes: Episodes, over: Array, terminated: Array) -> LazyInfo:
+    """As `SyncVectorEnv` would gather the single environments' last infos."""
+    states, trails = episodes.states[over], episodes.trails[over]
+    unserved, counts = episodes.flags[over, UNSERVED], episodes.tables.fleets["count"][over]
+    is_over = terminated.copy()
+
+    def build(key: str) -> Array:
+        if key.startswith("_"):
+            return is_over.copy()
+        if key in TOTALS:
+            field, kind = TOTALS[key]
+            values: Array = np.zeros(len(is_over), kind)
+            values[over] = states[field]
+            return values
+        column = np.full(len(is_over), None, object)
+        for row, episode in enumerate(over.tolist()):
+            actions = trails[row, : states["steps"][row]].tolist()
+            column[episode] = lists(actions, unserved[row], counts[row])[key]
+        return column.view(ListArray)
+
+    return LazyInfo.of(_BATCH_KEYS, build)
+
+
+_BATCH_KEYS = tuple(prefix + key for key in (*TOTALS, *LISTS) for prefix in ("", "_"))
