@@ -26,6 +26,9 @@ _PENALTY_UPDATE_INTERVAL = 50  # iterations
 _MOST_PERTURBED = 10
 _HISTORY_PER_SECOND = 75  # of late acceptance, on up to 100 customers
 _ITERATIONS_PER_SECOND = 4000  # roughly, to size the history for a budget of iterations
+# With these features they showed no gain, so PyVRP keeps its own, and starts as strict as it does.
+_NEEDS_OWN_SETTINGS = {"mixed_fleet", "vehicle_costs", "shipments"}
+_STRICT = np.array([2_500, 25_000, 25_000])  # times our first penalties: load, time, distance
 
 
 def solve_pyvrp(
@@ -85,7 +88,7 @@ def _search(
     prizes = np.rint(model.prize * prize_share) * ~required if has_choice else 0 * model.demand
     formulation = Formulation(model, required, prizes, chained)
     data, rng = formulation.data, pyvrp.RandomNumberGenerator(seed=seed)
-    history, perturbation = _effort(budget, int(model.possible.sum()))
+    history, perturbation = _effort(model, budget)
     wait_weight = search.NeighbourhoodParams().weight_wait_time * _cost_of_time(model)
     neighbours = search.compute_neighbours(data, search.NeighbourhoodParams(wait_weight))
     local_search = search.LocalSearch(data, rng, neighbours, perturbation)
@@ -114,11 +117,12 @@ def _search(
     return formulation.tours(best) if best.is_feasible() else None
 
 
-def _effort(budget: Budget, customers: int) -> tuple[int, search.PerturbationManager]:
+def _effort(model: Model, budget: Budget) -> tuple[int, search.PerturbationManager]:
     """A history that lets the search settle within the budget; with time enough, PyVRP's own."""
     seconds = budget.amount / (1 if budget.timed else _ITERATIONS_PER_SECOND)
-    history = max(round(_HISTORY_PER_SECOND * seconds * min(100 / customers, 1)), 20)
-    if history >= (usual := pyvrp.IteratedLocalSearchParams().history_length):
+    history = max(round(_HISTORY_PER_SECOND * seconds * min(100 / model.possible.sum(), 1)), 20)
+    usual = pyvrp.IteratedLocalSearchParams().history_length
+    if history >= usual or model.instance.features & _NEEDS_OWN_SETTINGS:
         return usual, search.PerturbationManager(search.PerturbationParams())
     return history, search.PerturbationManager(search.PerturbationParams(1, _MOST_PERTURBED))
 
@@ -166,6 +170,8 @@ def _penalties(model: Model, prizes: Array) -> pyvrp.PenaltyManager:
     params = pyvrp.PenaltyParams(
         solutions_between_updates=_PENALTY_UPDATE_INTERVAL, min_penalty=1e-6, max_penalty=highest
     )
+    if model.instance.features & _NEEDS_OWN_SETTINGS and not prize:
+        params, rates = pyvrp.PenaltyParams(min_penalty=1e-6, max_penalty=highest), _STRICT * rates
     per_load, per_time, per_way = rates.tolist()
     return pyvrp.PenaltyManager(([per_load], per_time, per_way), params)
 
