@@ -1,8 +1,15 @@
 """The ant colony keeps any rules, and its pheromone helps."""
 
 import numpy as np
-from random_cases import random_instance, random_rules
-from search.brute_force import HARD_RULES, SOFT_RULES, assert_optimal, short_fleet_instance, under
+from random_cases import random_instance, random_rules, random_variant
+from search.brute_force import (
+    HARD_RULES,
+    SOFT_RULES,
+    assert_optimal,
+    best_plan,
+    short_fleet_instance,
+    under,
+)
 
 import agents
 from tcvrp_env import Task
@@ -21,6 +28,18 @@ def test_ants_break_no_rule_on_odd_instances():
 @under(HARD_RULES + SOFT_RULES)
 def test_ants_match_brute_force(rules):
     assert_optimal(ants(short_fleet_instance(0).subset([1, 2, 3, 4]), rules, ants=200, greed=0.5))
+
+
+def test_ants_take_every_feature():
+    is_optimal = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        instance = random_variant(rng, 3, metric=True)
+        plan = ants(instance, rules := random_rules(rng, instance), iterations=8, ants=300, greed=0)
+        best = best_plan(instance, rules)
+        assert not plan.violations
+        is_optimal.append(plan.rank <= (*best.rank[:2], best.cost * (1 + 1e-9)))
+    assert np.mean(is_optimal) > 0.9
 
 
 def test_pheromone_beats_as_many_ants_without_it():

@@ -1,5 +1,6 @@
 """Which customers the policy is shown."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -25,3 +26,11 @@ def test_large_demands_leave_the_policy_a_way_to_fill_its_vehicles(setting):
     instances = Task.of("TCVRP-v0", num_customers=300, **setting).sample(10)
     plans = agents.solve_many(instances, "tcvrp", "policy", decoding="multistart")
     assert np.mean([plan.unused_capacity for plan in plans]) < 0.3
+
+
+def test_nobody_is_hidden_on_an_instance_with_further_features():
+    task, policy = Task.of("TCVRP-v0", num_customers=200), agents.load("tcvrp").policy
+    instance = task.sample(1)[0].replace(prize=1.0)
+    obs, _ = gym.make("TCVRP-v0", instance=instance).reset()
+    assert len(candidates.shown_customers(instance, task.rules, policy)) == 200
+    assert len(candidates.shown_nodes(obs, policy)) == 201

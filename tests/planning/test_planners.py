@@ -4,11 +4,14 @@ import signal
 import threading
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
+from random_cases import random_rules, random_variant
 
 import agents
 from agents.planning.planner import PLANNERS
-from tcvrp_env import InputError, Instance, Rules, Task, evaluate
+from tcvrp_env import InputError, Instance, Rules, Task, Vehicle, evaluate
+from tcvrp_env.problem.instance import FEATURES
 
 BUILT_IN = ("hybrid", "policy", "search", "insertion", "pyvrp", "ortools", "ant-colony")
 # Two loads of 2: the best plan drives 3 out and back on each side.
@@ -119,3 +122,22 @@ def test_ctrl_c_stops_a_comparison(method):
     threading.Timer(0.2, signal.pthread_kill, (main, signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         agents.compare(instances, {"slow": {"method": method, "seconds": 3600}})
+
+
+def test_on_further_features_the_hybrid_is_the_search():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        instance = random_variant(rng, 12, [FEATURES[seed]])
+        options = {"rules": random_rules(rng, instance), "iterations": 20_000, "seed": seed}
+        assert agents.solve(instance, **options) == agents.solve(
+            instance, method="search", **options
+        )
+
+
+@pytest.mark.parametrize("method", [each for each in BUILT_IN if each != "policy"])
+def test_a_start_keeps_its_vehicles(method):
+    """Vehicle 0 is too small for this route."""
+    instance = LINE.replace(fleet=[Vehicle(1), Vehicle(4)])
+    start = evaluate(instance, [[1, 2, 3, 4]], vehicles=[1])
+    plan = agents.solve(instance, method=method, start=start, iterations=5)
+    assert (plan.cost, plan.vehicles) == (12, [1])

@@ -26,6 +26,7 @@ def test_a_small_fleet_looks_only_near_the_depot(instance):
 def test_everyone_is_kept_who_must_or_can_be_served(instance):
     assert len(customers_to_consider(instance, Rules.of("vrptw"))) == 600
     assert len(customers_to_consider(instance.replace(vehicles=60), RULES)) == 600
+    assert len(customers_to_consider(instance.replace(open_routes=True), RULES)) == 600
 
 
 def test_missed_deadlines_nearby_widen_the_circle(instance):
@@ -76,7 +77,7 @@ def test_the_reduction_costs_next_to_nothing(setting):
     assert np.mean([loss(each, task.rules, 2000) for each in task.sample(3)]) < 0.003
 
 
-@pytest.mark.parametrize("no_road", [9999, 1e12])
+@pytest.mark.parametrize("no_road", [9999, 1e12, np.inf])
 def test_a_customer_without_a_road_to_the_depot_is_kept(instance, no_road):
     distances = instance.matrices()[0]
     fifth = np.argsort(distances[0])[5]

@@ -81,9 +81,8 @@ class AntColony(Planner):
     def _lay(self, pheromone: Array, plan: Plan) -> None:
         """The floor keeps every leg in reach, so that the ants never all walk one plan."""
         pheromone *= 1 - self.evaporation
-        for stops in plan.schedule:
-            nodes = [stop.node for stop in stops]
-            pheromone[nodes[:-1], nodes[1:]] += self.evaporation
+        for trip, route in zip(plan.trips, plan.routes, strict=True):
+            pheromone[[trip.vehicle.start, *route], [*route, DEPOT]] += self.evaporation
         pheromone.clip(0.5 / len(pheromone), 1, out=pheromone)
 
 

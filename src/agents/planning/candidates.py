@@ -12,7 +12,14 @@ from tcvrp_env.problem.batch import Batch
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.problem.tolerances import load_limit
-from tcvrp_env.step.observation import NO_DEADLINE, PAIR_KEYS, PROBLEM, VEHICLE, Observation
+from tcvrp_env.step.observation import (
+    EXTRA_ENTRIES,
+    NO_DEADLINE,
+    PAIR_KEYS,
+    PROBLEM,
+    VEHICLE,
+    Observation,
+)
 
 _MARGIN = 1.5  # times the fleet's capacity; about what there is to choose from in training
 _ALWAYS_SHOWN = 64  # up to so many customers, all are shown
@@ -50,6 +57,8 @@ def shown_nodes(obs: Observation, policy: nn.Module) -> Array:
     """The same choice from one observation, with the depot and the vehicle's place."""
     nodes, problem = len(obs["demand"]), dict(zip(PROBLEM, obs["problem"], strict=True))
     if not may_hide_customers(policy, nodes - 1) or problem["serve_all"] or problem["soft_windows"]:
+        return np.arange(nodes)
+    if obs.keys() & EXTRA_ENTRIES.keys():  # the instance has further features
         return np.arange(nodes)
     customers = _promising_customers(
         distance=obs["home_distance"],

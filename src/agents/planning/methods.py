@@ -41,7 +41,11 @@ class _WithAgent(Planner):
 
 @register_planner("hybrid")
 class Hybrid(_WithAgent, AnytimePlanner):
-    """The policy's plan, at an effort that the budget can spare, as the start of the search."""
+    """The policy's plan, at an effort that the budget can spare, as the start of the search.
+
+    An instance with any of FEATURES is searched without it: a policy that never saw them could
+    only make the search begin worse.
+    """
 
     def prepare(self, rules: Rules) -> None:
         super().prepare(rules)
