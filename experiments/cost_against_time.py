@@ -1,7 +1,6 @@
 """Gap against time for each method, one core each, as a table and as curves."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -10,9 +9,8 @@ import typer
 from matplotlib.figure import Figure
 
 import agents
-from agents.planning.comparison import markdown_table
 from experiments.common import RESULTS, policy, save_figure
-from experiments.test_sets import read_set
+from tcvrp_env import load_set
 
 CURVES = RESULTS / "curves"
 app = typer.Typer()
@@ -20,12 +18,12 @@ app = typer.Typer()
 
 @app.command()
 def measure(
-    test_set: Path,
+    test_set: str,
     points: Annotated[list[str], typer.Argument(help="Such as pyvrp:0.1,2 or policy:greedy,best")],
     count: int | None = None,
 ) -> None:
     torch.set_num_threads(1)
-    known, planners = read_set(test_set, count), {}
+    known, planners = load_set(test_set, count), {}
     for method, efforts in (point.split(":") for point in points):
         for effort in efforts.split(","):
             timed = method != "policy"
@@ -34,15 +32,12 @@ def measure(
             )
             planners[f"{method} {effort}"] = planner
 
-    rows, curves = [["method", "gap", "mean cost", "s each"]], {}
-    for name, result in agents.compare(known.instances, planners, known.rules).results.items():
-        rows.append(
-            [name, known.gap(result), f"{result.mean('cost'):.4f}", f"{result.seconds:.3f}"]
-        )
+    comparison, curves = agents.compare(known, planners), {}
+    print(f"\n{comparison}", flush=True)
+    for name, result in comparison.results.items():
         if not result.failures:
-            gap = 100 * known.gap_and_margin(result)[0]
+            gap = 100 * comparison.gap(name)[0]
             curves.setdefault(name.split()[0], []).append([result.seconds, gap])
-    print(f"\n{known.name}, {len(known.instances)} instances\n\n{markdown_table(rows)}", flush=True)
     CURVES.mkdir(parents=True, exist_ok=True)
     file = CURVES / f"{known.name.replace('*', '')}.json"
     other_methods = json.loads(file.read_text()) if file.exists() else {}

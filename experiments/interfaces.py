@@ -17,7 +17,7 @@ import typer
 
 import agents
 import tcvrp_env
-from agents.planning.comparison import markdown_table
+from agents.planning.tables import markdown_table
 from experiments.common import TEST_SEED
 
 SIZES = (20, 100, 1_000, 10_000)

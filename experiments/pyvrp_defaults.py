@@ -10,7 +10,8 @@ import typer
 import tcvrp_env
 from agents.baselines import solve_pyvrp
 from agents.planning.budget import Budget
-from agents.planning.comparison import format_gap, markdown_table, paired_gap
+from agents.planning.comparison import paired_gap
+from agents.planning.tables import format_gap, markdown_table
 from experiments.common import TEST_SEED
 from tcvrp_env import Instance, Task
 

@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import typer
 
-from agents.planning.comparison import markdown_table
+from agents.planning.tables import markdown_table
 from agents.reduction import customers_to_consider
 from agents.search import search
 from experiments.common import TEST_SEED

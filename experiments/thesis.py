@@ -7,7 +7,7 @@ import typer
 from matplotlib.figure import Figure
 
 import agents
-from agents.planning.comparison import markdown_table
+from agents.planning.tables import markdown_table
 from agents.training.metrics import read_metrics
 from experiments.common import RUNS, TEST_SEED, policy, save_figure, trained
 from tcvrp_env import Rules, Task

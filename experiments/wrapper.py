@@ -12,7 +12,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import agents
-from agents.planning.comparison import format_gap, markdown_table, paired_gap
+from agents.planning.comparison import paired_gap
+from agents.planning.tables import format_gap, markdown_table
 from agents.sb3 import MaskableAttentionPolicy, TrajectoryBuffer
 from agents.training.settings import Settings
 from examples.range_limit import LIMIT, OPTIONS, make

@@ -7,6 +7,7 @@ from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.plan import Plan
 from tcvrp_env.problem.rules import Rules
+from tcvrp_env.sets import KnownSet, load_set
 from tcvrp_env.tasks import Task, register_environments
 
 __all__ = [
@@ -14,11 +15,13 @@ __all__ = [
     "Instance",
     "InvalidActionError",
     "InvalidActionWarning",
+    "KnownSet",
     "Plan",
     "Rules",
     "Task",
     "Vehicle",
     "evaluate",
+    "load_set",
     "read",
     "read_plan",
     "write_plan",

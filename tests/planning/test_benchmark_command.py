@@ -1,11 +1,17 @@
-"""`tcvrp benchmark`: whose rules it takes, and that no agent is dropped."""
+"""`tcvrp benchmark`: its sets, whose rules it takes, its rows, and its files."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from agents.cli import app
-from tcvrp_env import InputError
+from tcvrp_env import InputError, load_set
 
+STORED_RUN = Path(__file__).parents[1] / "stored/v1/trained/ppo"
 SOLOMON = """tiny
 
 VEHICLE
@@ -40,3 +46,47 @@ def test_each_agent_gets_its_rows():
         assert f"| {row} " in table
     with pytest.raises(InputError, match="different rules"):
         benchmark(*both)
+
+
+def test_sets_give_gaps_to_their_costs_in_one_file(tmp_path):
+    (folder := tmp_path / "files").mkdir()
+    (folder / "tiny.txt").write_text(SOLOMON)
+    (folder / "tiny.sol").write_text("Route #1: 1\nRoute #2: 2\nCost 120\n")
+    outputs = ["--out", tmp_path / "gaps.csv", "--out", tmp_path / "gaps.tex"]
+    table = benchmark(folder, "ovrpb50", "--count", 2, "--method", "insertion", *outputs)
+    assert "+0.00%" in table and "policy" not in table and "pickups_last=True" in table
+    rows = csv.DictReader((tmp_path / "gaps.csv").read_text("utf-8-sig").splitlines())
+    best = {row["set"]: float(row["cost"]) for row in rows if row["planner"] == "best known"}
+    assert best == {"files": 120, "ovrpb50": load_set("ovrpb50", 2).costs.mean()}
+    assert (tmp_path / "gaps.tex").read_text().count(r"\begin{tabular}") == 2
+
+
+def test_a_set_without_solutions_is_compared_with_a_solver(tmp_path):
+    (tmp_path / "tiny.txt").write_text(SOLOMON)
+    assert "against PyVRP" in benchmark(tmp_path)
+
+
+def test_runs_that_differ_only_in_their_seed_are_averaged(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, changes in {"a": {"seed": 1}, "b": {"clip": 0.1}, "c": {"seed": 2}}.items():
+        settings = Path(shutil.copytree(STORED_RUN, name), "settings.json")
+        settings.write_text(json.dumps(json.loads(settings.read_text()) | changes))
+    flags = ["tcvrp50", "--count=2", "--decoding=greedy", "--agent=a", "--agent=b", "--agent=c"]
+    table = benchmark(*flags)
+    assert "| a to c, greedy, mean of 2 " in table and table.count("mean of") == 1
+    assert "mean of 3" in benchmark(*flags, "--group")
+    with pytest.raises(InputError, match="would overwrite"):
+        benchmark(*flags, "--out", "a/metrics.csv")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("cvrp50 --customers 20", "has its instances"),
+        ("cvrp50 --out gaps.pdf", "must end in"),
+        (". --out gaps.csv", "among the instances"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_runs(flags, message):
+    with pytest.raises(InputError, match=message):
+        benchmark(*flags.split())

@@ -1,24 +1,30 @@
 """`tcvrp benchmark`."""
 
-import importlib.util
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from agents.cli import options
+from agents.cli.planning import RUN_FILES, warnings_as_notes
 from agents.training.merging import merged
 
 if TYPE_CHECKING:
     from agents import Agent
-    from tcvrp_env import Instance, Rules, Task
+    from agents.cli.lineup import Lineup
+    from agents.planning.comparison import Comparison
+    from tcvrp_env import KnownSet, Task
 
 _SEED = 2_000_003  # neither training nor validation draws from it
 
 
 def benchmark(
+    sets: Annotated[
+        list[str] | None,
+        Argument(help="Test sets: a name such as cvrp100, a folder with .sol files, or an .npz."),
+    ] = None,
     agent: Annotated[
         list[str] | None, Option(help="A run's folder or a shipped model. May be repeated.")
     ] = None,
@@ -34,46 +40,98 @@ def benchmark(
     customers: options.Customers = None,
     instances: options.Instances = None,
     env_option: options.EnvOptions = None,
-    count: Annotated[int | None, Option(help="Instances: 32, or all in the folder.")] = None,
+    count: Annotated[int | None, Option(help="Instances: 32, or all of a set or folder.")] = None,
     seconds: Annotated[float, Option(help="For each solver, on each instance.")] = 1.0,
     seed: Annotated[int, Option(help="Of the instances.")] = _SEED,
+    decoding: Annotated[
+        list[str] | None, Option(help="Of each agent; greedy and best. May be repeated.")
+    ] = None,
+    group: Annotated[
+        bool, Option("--group", help="Average all agents, even if more than their seeds differ.")
+    ] = False,
+    out: Annotated[list[Path] | None, Option(help="Also write the table: .csv or .tex.")] = None,
 ) -> None:
-    """Compare agents with a solver on the same instances, by default like their training's."""
-    from agents.planning.methods import shipped_agent
-    from agents.planning.planner import takes_option
+    """Compare agents with a test set's best costs, or with a solver on instances like theirs."""
+    from agents.cli.lineup import Lineup, runs_by_experiment
+    from agents.planning.tables import write_tables
     from agents.plugins import load_object
-    from tcvrp_env import InputError, Task
+    from tcvrp_env import InputError
 
     options.check_policy_has_agent(policy, agent[0] if agent else None)
+    _check_outputs(out or [], [*(sets or ()), *filter(None, [instances])], agent or [])
     loaded = {name: _load(name, policy, alone=len(agent or ()) == 1) for name in agent or ()}
-    keywords: dict[str, Any] = {}
-    if env is None and loaded:
-        (first, its_agent), *_ = loaded.items()
-        env, keywords = _like_its_training(Path(first), its_agent)
-        if instances:
-            keywords = {"rules": its_agent.rules}
-        differ = any(each.rules != its_agent.rules for each in loaded.values())
-        if differ and "rules" not in options.parse_pairs(env_option):
-            raise InputError("the agents were trained under different rules: choose with --env")
-    keywords = merged(keywords, {"num_customers": customers, "instances": instances})
-    keywords |= options.parse_pairs(env_option)
-    task = Task.of(env or ("VRPTW-v0" if keywords.get("instances") else "TCVRP-v0"), **keywords)
-    if len(loaded) < 2:
-        loaded = {"policy": next(iter(loaded.values()), None) or shipped_agent(task.rules)}
-
-    others: dict[str, Any] = {name: load_object(name) for name in function or ()}
+    models: dict[str, Any] = {name: load_object(name) for name in function or ()}
     for path in sb3 or ():
         from agents.sb3.models import load_model
 
-        others[path] = load_model(path)
-    for name in method or ():
-        planner: dict[str, Any] = {"method": name, "seconds": seconds}
-        if not takes_option(name, "agent"):
-            others[name] = planner
-            continue
-        for label, each in loaded.items():
-            others[name if len(loaded) == 1 else f"{label}, {name}"] = planner | {"agent": each}
-    print_comparison(task, loaded, count, seconds, seed, others)
+        models[path] = load_model(path)
+    decodings = decoding or ["greedy", "best"]
+    lineup = Lineup(
+        loaded, runs_by_experiment([*loaded], group), decodings, models, method or [], seconds
+    )
+    keywords = options.parse_pairs(env_option)
+    if not sets:
+        task = _task(loaded, env, {"num_customers": customers, "instances": instances}, keywords)
+        comparisons: Iterable[Comparison] = [
+            lineup.compare(_instances_of(task, count, seed), task.pairs)
+        ]
+    elif env or instances or customers is not None or seed != _SEED:
+        raise InputError("a set has its instances: drop --env, --customers, --instances and --seed")
+    else:
+        comparisons = _on_sets(lineup, sets, {"count": count} | keywords)
+    tables = []
+    for comparison in comparisons:
+        typer.echo(f"\n{comparison}")
+        tables.append(comparison.table())
+        for file in out or ():  # after each set, so that Ctrl-C keeps those that are done
+            write_tables(tables, file)
+
+
+def _on_sets(
+    lineup: "Lineup", names: list[str], keywords: dict[str, Any]
+) -> "Iterator[Comparison]":
+    from tcvrp_env import load_set
+
+    pairs = bool(keywords.pop("pairs", False))
+    with warnings_as_notes():
+        sets = [load_set(name, **keywords) for name in names]  # so that a mistake costs no time
+    for known in sets:
+        against = "a solver, as no costs are known" if known.costs is None else "its best costs"
+        typer.echo(f"\nOn {known.name}, against {against}, with 95% intervals of the paired gap:")
+        yield lineup.compare(known, pairs)
+
+
+def _check_outputs(outputs: list[Path], sources: list[str], runs: list[str]) -> None:
+    from agents.planning.tables import check_table_path
+    from tcvrp_env import InputError
+    from tcvrp_env.files.outputs import check_outputs
+
+    for path in outputs:
+        check_table_path(path)
+        for source in map(Path, sources):
+            folder = source.parent if "*" in source.name else source
+            if path.suffix.lower() == ".csv" and path.resolve().parent == folder.resolve():
+                raise InputError(f"{path} would lie among the instances: write it elsewhere")
+    check_outputs(outputs, [Path(run, name) for run in runs for name in RUN_FILES])
+
+
+def _task(
+    agents: "dict[str, Agent]", env: str | None, flags: dict[str, Any], given: dict[str, Any]
+) -> "Task":
+    """Without `env`, like the first agent's training."""
+    from tcvrp_env import InputError, Task
+
+    keywords: dict[str, Any] = {}
+    if env is None and agents:
+        (first, its_agent), *_ = agents.items()
+        env, keywords = _like_its_training(Path(first), its_agent)
+        if flags["instances"]:
+            keywords = {"rules": its_agent.rules}
+        differ = any(each.rules != its_agent.rules for each in agents.values())
+        if differ and "rules" not in given:
+            raise InputError("the agents were trained under different rules: choose with --env")
+    keywords = merged(keywords, flags) | given
+    return Task.of(env or ("VRPTW-v0" if keywords.get("instances") else "TCVRP-v0"), **keywords)
 
 
 def _load(name: str, policy: str | None, *, alone: bool) -> "Agent":
@@ -112,16 +170,8 @@ def _like_its_training(folder: Path, agent: "Agent") -> tuple[str, dict[str, Any
     return env_id, {"instances": given, "rules": agent.rules, "pairs": agent.pairs}
 
 
-def print_comparison(
-    task: "Task",
-    agent: "Agent | dict[str, Agent]",
-    count: int | None,
-    seconds: float,
-    seed: int = _SEED,
-    others: dict[str, Any] | None = None,
-) -> None:
-    import agents
-    from agents.stepwise import nearest_neighbour
+def _instances_of(task: "Task", count: int | None, seed: int) -> "KnownSet":
+    from tcvrp_env import KnownSet
     from tcvrp_env.generators.sources import CollectionSource
 
     if isinstance(task.source, CollectionSource):
@@ -129,29 +179,5 @@ def print_comparison(
     else:
         instances = task.sample(32 if count is None else count, seed)
         kind = f"new instances of {task.num_customers} customers"
-    typer.echo(f"\nOn {len(instances)} {kind}, with 95% intervals of the paired gap:\n")
-    name, solver = solver_for(instances, task.rules)
-    policies = {
-        f"{label}, {decoding}": {"method": "policy", "agent": each, "decoding": decoding}
-        for label, each in (agent if isinstance(agent, dict) else {"policy": agent}).items()
-        for decoding in ("greedy", "best")
-    }
-    planners = {
-        "nearest neighbour": nearest_neighbour,
-        **policies,
-        **(others or {}),
-        name: {"method": solver, "seconds": seconds},
-    }
-    typer.echo(agents.compare(instances, planners, task.rules, pairs=task.pairs))
-
-
-def solver_for(instances: "Sequence[Instance]", rules: "Rules") -> tuple[str, str]:
-    """The name and method of the first solver that takes them all, else our search's."""
-    from agents.baselines import ortools_data, pyvrp_data
-
-    if not any(pyvrp_data.unsupported(instance, rules) for instance in instances):
-        return "PyVRP", "pyvrp"
-    is_refused = any(ortools_data.unsupported(instance, rules) for instance in instances)
-    if importlib.util.find_spec("ortools") and not is_refused:
-        return "OR-Tools", "ortools"
-    return "search", "search"
+    typer.echo(f"\nOn {len(instances)} {kind}, with 95% intervals of the paired gap:")
+    return KnownSet("", instances, None, task.rules)

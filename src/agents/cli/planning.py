@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tcvrp_env import Instance, Plan, Rules
 
 _MOST_LISTED = 30  # of routes, of unserved customers and of violations; --out has them all
-_RUN_FILES = ("agent.json", "settings.json", "metrics.csv")  # those that --out could name
+RUN_FILES = ("agent.json", "settings.json", "metrics.csv")  # those that --out could name
 
 InstanceFile = Annotated[Path, typer.Argument(help="A benchmark file or a CSV of orders.")]
 
@@ -44,9 +44,9 @@ def solve(
     import agents
 
     check_policy_has_agent(policy, agent)
-    with _warnings_as_notes():
+    with warnings_as_notes():
         instance = _instance(file, flags)
-    _check_outputs(flags, instance, [file, *(Path(agent, name) for name in _RUN_FILES if agent)])
+    _check_outputs(flags, instance, [file, *(Path(agent, name) for name in RUN_FILES if agent)])
     loaded = agents.load(agent, policy=policy) if agent else None
     plan = agents.solve(
         instance,
@@ -80,7 +80,7 @@ def check(
         routes, vehicles = files.read_routes_and_vehicles(plan, instance)
         return evaluate(instance, routes, _rules(flags, recorded_rules), vehicles)
 
-    with _warnings_as_notes():
+    with warnings_as_notes():
         recorded_rules, recorded_rounding = files.read_plan_settings(plan)
         judged = judge(flags["rounding"] or recorded_rounding)
         _check_outputs(flags, judged.instance, [file, plan])
@@ -109,7 +109,7 @@ def _instance(file: Path, flags: dict[str, Any]) -> "Instance":
 
 
 @contextmanager
-def _warnings_as_notes() -> Iterator[None]:
+def warnings_as_notes() -> Iterator[None]:
     """Show a warning as one line, without Python's pointer into our source."""
     with warnings.catch_warnings(record=True) as caught:
         yield
@@ -137,7 +137,7 @@ def _deliver(plan: "Plan", out: list[Path], plot: Path | None) -> None:
     from tcvrp_env import write_plan
 
     # Files come first, so that they are there even if a pipe such as `| head` closes early.
-    with _warnings_as_notes():
+    with warnings_as_notes():
         for path in out:
             write_plan(plan, path)
         if plot is not None:

@@ -9,7 +9,7 @@ import typer
 from rich import progress
 from rich.console import Console
 
-from agents.cli.benchmarking import solver_for
+from agents.cli.lineup import solver_for
 from agents.episodes.builtin import BuiltinEnvironment
 from agents.episodes.making import task_of
 from agents.episodes.protocol import Environment

@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,16 @@ from scipy import stats
 
 from agents.planning.planner import Job, Planner
 from agents.planning.solving import Setup, chosen_rules
+from agents.planning.tables import GAP, Cell, Number, Table, Tabular
 from agents.stepwise import Act, play_stepwise
-from tcvrp_env import InputError, Instance, Plan, Rules
+from tcvrp_env import InputError, Instance, KnownSet, Plan, Rules
 from tcvrp_env.errors import check_choice
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import listed_instances
 from tcvrp_env.problem.plan import COST_PARTS
+
+BEST_KNOWN = "best known"
+_SPREAD = "sd of runs"
 
 
 @dataclass(frozen=True)
@@ -42,61 +46,137 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Prints as a Markdown table, under the name of its rules."""
+class Comparison(Tabular):
+    """A name is a planner's, a group's or, on a set with known costs, "best known".
+
+    Attributes:
+        groups: the planners that are runs of one experiment, by the name of their mean.
+    """
 
     results: dict[str, Result]
     reference: str
     rules: Rules
+    known: KnownSet | None = None
+    groups: dict[str, list[str]] = field(default_factory=dict)
+
+    def costs(self, name: str) -> Array:
+        """On each instance. A group's are the means over its runs."""
+        if name == BEST_KNOWN and self.known and self.known.costs is not None:
+            return self.known.costs
+        costs: Array = np.mean([self.results[run].costs for run in self._runs(name)], axis=0)
+        return costs
 
     def gap(self, name: str) -> tuple[float, float]:
-        """Mean cost over the reference's, less 1, and half the width of its paired 95% interval."""
-        return paired_gap(self.results[name].costs, self.results[self.reference].costs)
+        """Mean cost over the reference's, less 1, and half the width of its paired 95% interval.
 
-    def __str__(self) -> str:
+        On a folder of files it is the mean of each one's gap.
+        """
+        costs, reference = self.costs(name), self.costs(self.reference)
+        units = reference if self.known and self.known.mean_of_gaps else 1
+        return paired_gap(costs / units, reference / units)
+
+    def spread(self, name: str) -> float:
+        """The sample standard deviation of the gaps of a group's runs."""
+        gaps = [self.gap(run)[0] for run in self._runs(name)]
+        return float(np.std(gaps, ddof=1)) if len(gaps) > 1 else math.nan
+
+    def table(self) -> Table:
         plans = [plan for result in self.results.values() for plan in result.plans if plan]
         plans = [plan for plan in plans if plan.feasible]
-        parts = [name for name in COST_PARTS if any(getattr(plan, name) for plan in plans)]
-        header = ["planner", "cost", f"against {self.reference}"]
-        header += [name.replace("_", " ") for name in parts]
-        rows = [[*header, "served", "fill", "s each"]]
-        for name, result in self.results.items():
-            if result.failures:
-                served = np.mean([plan.served if plan else 0 for plan in result.plans])
-                failed = f"{result.failures} of {len(result.plans)} not feasible"
-                cells = ["", failed, *[""] * len(parts), f"{served:.1f}", ""]
-            else:
-                gap = "" if name == self.reference else format_gap(*self.gap(name))
-                cells = [f"{result.mean('cost'):.3f}", gap]
-                cells += [f"{result.mean(part):.3f}" for part in parts]
-                cells += [f"{result.mean('served'):.1f}", f"{result.mean('fill'):.0%}"]
-            rows.append([name, *cells, f"{result.seconds:.3f}"])
-        return f"Rules: {rules_label(self.rules)}\n\n{markdown_table(rows)}"
+        parts = {
+            name.replace("_", " "): name
+            for name in COST_PARTS
+            if any(getattr(plan, name) for plan in plans)
+        }
+        after = {runs[-1]: name for name, runs in self.groups.items()}
+        names = [each for run in self.results for each in (run, after.get(run)) if each is not None]
+        rows = [self._row(name, parts) for name in names]
+        labels = {"rules": rules_label(self.rules)}
+        if self.known and self.known.name:
+            labels |= {"set": self.known.name, "instances": str(len(self.known.instances))}
+        if self.known and self.known.costs is not None:
+            rows.append({"planner": BEST_KNOWN, "cost": Number(self.known.costs.mean())})
+        gaps = [f"against {self.reference}", *[_SPREAD] * bool(self.groups)]
+        return Table(["planner", "cost", *gaps, *parts, "served", "fill", "s each"], rows, labels)
+
+    def _runs(self, name: str) -> list[str]:
+        return self.groups.get(name, [name])
+
+    def _row(self, name: str, parts: dict[str, str]) -> dict[str, Cell]:
+        runs = [self.results[run] for run in self._runs(name)]
+        plans = [plan for run in runs for plan in run.plans]
+        result = Result(plans, float(np.mean([run.seconds for run in runs])))
+        served = float(np.mean([plan.served if plan else 0 for plan in plans]))
+        against = f"against {self.reference}"
+        row: dict[str, Cell] = {
+            "planner": f"{name}, mean of {len(runs)}" if name in self.groups else name,
+            **{column: Number(result.mean(part)) for column, part in parts.items()},
+            "cost": Number(result.mean("cost")),
+            "served": Number(served, ".1f"),
+            "fill": Number(result.mean("fill"), ".0%"),
+            "s each": Number(result.seconds),
+            _SPREAD: Number(self.spread(name), ".2%"),
+        }
+        if result.failures:
+            row[against] = f"{result.failures} of {len(plans)} not feasible"
+        elif name != self.reference:
+            gap, margin = self.gap(name)
+            row[against] = "n/a" if math.isnan(gap) else Number(gap, GAP, margin)
+        return row
 
 
 def compare(
-    instances: Sequence[Instance],
+    instances: Sequence[Instance] | KnownSet,
     planners: Mapping[str, Any],
     rules: str | Rules | None = None,
     *,
     reference: str | None = None,
     pairs: bool = False,
 ) -> Comparison:
-    """Run each planner on all instances. Gaps are to `reference`, by default the last planner.
+    """Run each planner on all instances, or on a set from `load_set`.
 
     A planner is a dict of `solve_many`'s keywords, a `Planner`, an `Agent`, a Stable-Baselines3
     model, or a function from an observation to an action. With `pairs`, the last two see pair
-    matrices. The rules are by default those of the agents, or "vrptw" if there is none.
+    matrices. A list of planners is the runs of one experiment, and also gets their mean.
+
+    Gaps are to `reference`: by default the set's best costs known, else the last planner. The
+    rules are by default the set's, else those of the agents, else "vrptw".
     """
-    instances = listed_instances(instances)
+    known = instances if isinstance(instances, KnownSet) else None
+    instances = listed_instances(
+        instances.instances if isinstance(instances, KnownSet) else instances
+    )
     if not instances or not planners:
         raise InputError("a comparison needs at least one instance and one planner")
-    reference = reference or list(planners)[-1]
-    check_choice("reference", reference, planners)
-    setups = {name: setup_of(each, pairs) for name, each in planners.items()}
+    names = [*planners]
+    if known:
+        rules = Rules.of(rules or known.rules)
+        known.check_rules(rules)
+        names += [BEST_KNOWN] * (known.costs is not None)
+    reference = reference or names[-1]
+    entries, groups = _runs_of(planners)
+    names += [run for runs in groups.values() for run in runs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two rows would be named {twice[0]!r}: rename the planner")
+    check_choice("reference", reference, names)
+    setups = {name: setup_of(each, pairs) for name, each in entries.items()}
     rules = chosen_rules(rules, (setup.planner for setup in setups.values()))
     results = {name: _run(setup, instances, rules) for name, setup in setups.items()}
-    return Comparison(results, reference, rules)
+    return Comparison(results, reference, rules, known, groups)
+
+
+def _runs_of(planners: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[str]]]:
+    """Each run as a planner of its own, and the names of each list's runs."""
+    entries, groups = {}, {}
+    for name, entry in planners.items():
+        if not isinstance(entry, list | tuple):
+            entries[name] = entry
+            continue
+        if not entry:
+            raise InputError(f"the planner {name!r} is a list without runs")
+        groups[name] = [f"{name}, run {number}" for number in range(1, len(entry) + 1)]
+        entries |= zip(groups[name], entry, strict=True)
+    return entries, groups
 
 
 @dataclass
@@ -150,20 +230,3 @@ def paired_difference(differences: Array) -> tuple[float, float]:
         return float(differences.mean()), math.nan
     margin = stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences)
     return float(differences.mean()), float(margin)
-
-
-def format_gap(gap: float, margin: float) -> str:
-    if math.isnan(gap):
-        return "n/a"
-    return f"{gap:+.2%}" if math.isnan(margin) else f"{gap:+.2%} ± {100 * margin:.2f}"
-
-
-def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the header. Columns are padded, so that it reads in a terminal too."""
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-    lines = [
-        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
-        for row in (rows[0], rule, *rows[1:])
-    ]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

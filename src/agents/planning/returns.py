@@ -1,6 +1,5 @@
 """Planners side by side in a user's own environment, compared by its return."""
 
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from agents.planning.comparison import Stepwise, markdown_table, paired_difference, setup_of
+from agents.planning.comparison import Stepwise, paired_difference, setup_of
 from agents.planning.methods import Policy
 from agents.planning.playing import Episode, Trial
 from agents.planning.solving import Setup
+from agents.planning.tables import Cell, Number, Table, Tabular
 from agents.policy.actor import Actor
 from tcvrp_env import InvalidActionError, Plan
 from tcvrp_env.problem.geometry import Array
@@ -39,9 +39,7 @@ class Played:
 
 
 @dataclass(frozen=True)
-class ReturnComparison:
-    """Prints as a Markdown table."""
-
+class ReturnComparison(Tabular):
     results: dict[str, Played]
     reference: str
 
@@ -49,30 +47,25 @@ class ReturnComparison:
         """Mean return less the reference's, and half the width of its paired 95% interval."""
         return paired_difference(self.results[name].returns - self.results[self.reference].returns)
 
-    def __str__(self) -> str:
+    def table(self) -> Table:
         keys = [
             key
             for key in ("cost", *COST_PARTS, "served")
             if any(np.nan_to_num(result.mean(key)) for result in self.results.values())
         ]
-        header = ["planner", "return", f"against {self.reference}"]
-        rows = [[*header, *(key.replace("_", " ") for key in keys), "s each"]]
+        columns, against = {key.replace("_", " "): key for key in keys}, f"against {self.reference}"
+        rows = []
         for name, result in self.results.items():
-            gap, margin = self.difference(name)
-            against = f"{gap:+.3f}" + ("" if math.isnan(margin) else f" ± {margin:.3f}")
+            row: dict[str, Cell] = {"planner": name, "return": Number(result.returns.mean())}
             if result.failures:
-                against = f"{result.failures} of {len(result.episodes)} not playable"
-            elif name == self.reference or math.isnan(gap):
-                against = ""
-            means = [result.returns.mean(), *map(result.mean, keys)]
-            digits = [1 if key == "served" else 3 for key in ("return", *keys)]
-            first, *others = map(_cell, means, digits)
-            rows.append([name, first, against, *others, f"{result.seconds:.3f}"])
-        return markdown_table(rows)
-
-
-def _cell(value: float, digits: int) -> str:
-    return "" if math.isnan(value) else f"{value:.{digits}f}"
+                row[against] = f"{result.failures} of {len(result.episodes)} not playable"
+            elif name != self.reference:
+                difference, margin = self.difference(name)
+                row[against] = Number(difference, "+.3f", margin)
+            for column, key in columns.items():
+                row[column] = Number(result.mean(key), ".1f" if key == "served" else ".3f")
+            rows.append(row | {"s each": Number(result.seconds)})
+        return Table(["planner", "return", against, *columns, "s each"], rows)
 
 
 def compare_returns(trial: Trial, planners: Mapping[str, Any], reference: str) -> ReturnComparison:

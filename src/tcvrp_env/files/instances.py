@@ -100,6 +100,10 @@ def read(
 
 def read_folder(folder: FilePath, **options: Any) -> list[Instance]:
     """The instances in the files with an instance's suffix, by name. `options` go to `read`."""
+    return [read(path, **options) for path in instance_paths(folder)]
+
+
+def instance_paths(folder: FilePath) -> list[Path]:
     paths = [
         path
         for path in sorted(Path(folder).iterdir())
@@ -107,7 +111,7 @@ def read_folder(folder: FilePath, **options: Any) -> list[Instance]:
     ]
     if not paths:
         raise InputError(f"{folder}: it has no file ending in {', '.join(INSTANCE_SUFFIXES)}")
-    return [read(path, **options) for path in paths]
+    return paths
 
 
 def _read_contents(file: TextFile, options: SheetOptions, given: Matrices) -> Contents:

@@ -53,9 +53,13 @@ def check_plan_path(path: FilePath, instance: Instance | None = None) -> None:
                 raise InputError(f"{path}: the ids {twin!a} and {label!a} look alike in a sheet")
 
 
+def one_line(text: str) -> str:
+    return unicodedata.normalize("NFC", _CONTROL.sub(" ", text)).rstrip()
+
+
 def spreadsheet_text(text: str) -> str:
     """`text` on one line, after an apostrophe if a spreadsheet might take it for a formula."""
-    line = unicodedata.normalize("NFC", _CONTROL.sub(" ", text)).rstrip()
+    line = one_line(text)
     return f"'{line}" if _FORMULA_START.match(line) else line
 
 

@@ -42,9 +42,15 @@ class HardWindows(Generator):
     def _windows(self, rng: np.random.Generator, coords: Array) -> dict[str, Array]:
         service = rng.uniform(*self.service_range, coords.shape[:2])
         width = rng.uniform(*self.width_range, service.shape)
+        return self._placed_windows(coords, service, width, rng.random(service.shape))
+
+    def _placed_windows(
+        self, coords: Array, service: Array, width: Array, place: Array
+    ) -> dict[str, Array]:
+        """`place` is 0 for the earliest window that can be met, and 1 for the latest."""
         reach = depot_distance(coords) / self.speed
         leeway = np.maximum(self.horizon - service - width - 2 * reach, 0)
-        early = reach + rng.random(service.shape) * leeway
+        early = reach + place * leeway
         late = early + width
         late[:, DEPOT] = self.horizon
         return {"early": early, "late": late, "service": service}

@@ -1,0 +1,88 @@
+"""The rows of `tcvrp benchmark`: which planners run, and which of them are averaged."""
+
+import importlib.util
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from agents.baselines import ortools_data, pyvrp_data
+from agents.planning.comparison import Comparison, compare
+from agents.planning.methods import shipped_agent
+from agents.planning.planner import takes_option
+from agents.policy.agent import Agent
+from agents.policy.storage import read_json
+from agents.stepwise import nearest_neighbour
+from agents.training.run import SETTINGS
+from tcvrp_env import Instance, KnownSet, Rules
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """The planners that the flags name."""
+
+    agents: dict[str, Agent]
+    experiments: dict[str, list[str]]  # the agents that are averaged, by a name for them all
+    decodings: list[str]
+    models: dict[str, Any]
+    methods: list[str]
+    seconds: float
+
+    def compare(self, known: KnownSet, pairs: bool) -> Comparison:
+        """Where no costs are known, between nearest neighbour and a solver."""
+        agents = self.agents
+        if len(agents) == 1:
+            agents = {"policy": next(iter(agents.values()))}
+        elif not agents and (known.costs is None or not (self.models or self.methods)):
+            agents = {"policy": shipped_agent(known.rules)}
+        uses: dict[str, dict[str, Any]] = {
+            name: {"method": "policy", "decoding": name} for name in self.decodings
+        }
+        others = dict(self.models)
+        for name in self.methods:
+            planner = {"method": name, "seconds": self.seconds}
+            if len(agents) > 1 and takes_option(name, "agent"):
+                uses[name] = planner
+            elif agents and takes_option(name, "agent"):
+                others[name] = planner | {"agent": agents["policy"]}
+            else:
+                others[name] = planner
+        planners = {
+            f"{label}, {use}": planner | {"agent": agent}
+            for label, agent in agents.items()
+            for use, planner in uses.items()
+        } | others
+        reference = None
+        if known.costs is None:
+            reference, method = solver_for(known.instances, known.rules)
+            solver = {reference: {"method": method, "seconds": self.seconds}}
+            planners = {"nearest neighbour": nearest_neighbour, **planners, **solver}
+        comparison = compare(known, planners, reference=reference, pairs=pairs)
+        groups = {
+            f"{name}, {use}": [f"{run}, {use}" for run in runs]
+            for name, runs in self.experiments.items()
+            for use in uses
+        }
+        return replace(comparison, groups=groups)
+
+
+def runs_by_experiment(agents: list[str], as_one: bool) -> dict[str, list[str]]:
+    """Runs are of one experiment if their settings differ only in the seed."""
+    alike: dict[str, list[str]] = {}
+    for name in agents:
+        key, settings = "" if as_one else name, Path(name, SETTINGS)
+        if not as_one and settings.is_file():
+            key = json.dumps(read_json(settings) | {"seed": None}, sort_keys=True)
+        alike.setdefault(key, []).append(name)
+    return {f"{runs[0]} to {runs[-1]}": runs for runs in alike.values() if len(runs) > 1}
+
+
+def solver_for(instances: Sequence[Instance], rules: Rules) -> tuple[str, str]:
+    """The name and method of the first solver that takes them all, else our search's."""
+    if not any(pyvrp_data.unsupported(instance, rules) for instance in instances):
+        return "PyVRP", "pyvrp"
+    is_refused = any(ortools_data.unsupported(instance, rules) for instance in instances)
+    if importlib.util.find_spec("ortools") and not is_refused:
+        return "OR-Tools", "ortools"
+    return "search", "search"
