@@ -1,6 +1,7 @@
 """Gap against time for each method, one core each, as a table and as curves."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -39,7 +40,8 @@ def measure(
             gap = 100 * comparison.gap(name)[0]
             curves.setdefault(name.split()[0], []).append([result.seconds, gap])
     CURVES.mkdir(parents=True, exist_ok=True)
-    file = CURVES / f"{known.name.replace('*', '')}.json"
+    parts = Path(test_set).parts[-2 if "*" in test_set else -1 :]
+    file = CURVES / f"{' '.join(parts).replace('*', '')}.json"
     other_methods = json.loads(file.read_text()) if file.exists() else {}
     file.write_text(json.dumps(other_methods | curves))
 

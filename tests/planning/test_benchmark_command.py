@@ -57,7 +57,7 @@ def test_sets_give_gaps_to_their_costs_in_one_file(tmp_path):
     assert "+0.00%" in table and "policy" not in table and "pickups_last=True" in table
     rows = csv.DictReader((tmp_path / "gaps.csv").read_text("utf-8-sig").splitlines())
     best = {row["set"]: float(row["cost"]) for row in rows if row["planner"] == "best known"}
-    assert best == {"files": 120, "ovrpb50": load_set("ovrpb50", 2).costs.mean()}
+    assert best == {str(folder): 120, "ovrpb50": load_set("ovrpb50", 2).costs.mean()}
     assert (tmp_path / "gaps.tex").read_text().count(r"\begin{tabular}") == 2
 
 

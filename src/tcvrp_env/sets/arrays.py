@@ -47,7 +47,7 @@ def read_arrays(path: Path, count: int | None, rules: Rules | None) -> KnownSet:
     rules = rules or Rules(pickups_last=all(each.pickups_last for each in instances))
     costs = _costs(path, arrays, total, count)
     routes = None if actions is None else [split_routes(row.flat) for row in actions[:count]]
-    return KnownSet(path.stem, instances, costs, rules, routes)
+    return KnownSet(str(path), instances, costs, rules, routes)
 
 
 def _load(path: Path) -> dict[str, Array]:
@@ -83,7 +83,7 @@ def _costs(path: Path, arrays: dict[str, Array], total: int, count: int | None) 
         key = next((key for key in _COSTS if key in found), None)
         if key is None or found[key].size != total:
             raise InputError(f"{file} needs {key or 'costs'} with one number for each of {total}")
-        # RL4CO stores rewards, which are negative, and infinity where a solver failed.
+        # RouteFinder's solvers give them as rewards, which are negative.
         best = np.fmin(best, np.abs(_stacked(file, key, found[key], total).ravel()))
     best = best[:count]
     if (unknown := np.flatnonzero(np.isinf(best) | (best == 0))).size:

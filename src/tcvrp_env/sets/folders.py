@@ -24,20 +24,19 @@ def read_solved_folder(path: Path, count: int | None, rules: Rules, **options: A
     for option in options:
         check_choice("option", option, list(inspect.signature(read).parameters)[1:])
     folder, pattern = (path, "*") if path.is_dir() else (path.parent, path.name)
-    name = f"{folder.resolve().name} {pattern}".removesuffix(" *")
     files = [file for file in instance_paths(folder) if file == path or file.match(pattern)]
     if not files:
         raise InputError(f"{path} is no folder, and matches no instance file")
     solved = [file for file in files if file.with_suffix(".sol").is_file()]
     if not solved:
         instances = [read(file, **options) for file in files[:count]]
-        return KnownSet(name, instances, None, rules, mean_of_gaps=True)
+        return KnownSet(str(path), instances, None, rules, mean_of_gaps=True)
     if unsolved := [file.name for file in files if file not in solved]:
         note = f"{folder}: left out for want of a .sol file: {', '.join(unsolved)}"
         warnings.warn(note, FileWarning, stacklevel=3)
     plans, routes = zip(*(_best_plan(f, rules, options) for f in solved[:count]), strict=True)
     instances, costs = [plan.instance for plan in plans], np.array([plan.cost for plan in plans])
-    return KnownSet(name, instances, costs, rules, list(routes), mean_of_gaps=True)
+    return KnownSet(str(path), instances, costs, rules, list(routes), mean_of_gaps=True)
 
 
 def _best_plan(file: Path, rules: Rules, options: dict[str, Any]) -> tuple[Plan, list[list[int]]]:
