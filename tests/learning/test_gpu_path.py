@@ -6,8 +6,10 @@ import gc
 import weakref
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from random_cases import random_variant
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -20,6 +22,7 @@ from agents.training.graphs import Graphs
 from agents.training.metrics import read_metrics
 from agents.training.ppo import PPO
 from agents.training.settings import Settings
+from tcvrp_env.problem.instance import FEATURES
 
 COMPILE = torch.compile
 PLAIN = replace(CPU, on_gpu=True)
@@ -111,7 +114,7 @@ def test_the_tensor_step_and_bfloat16_lower_the_cost(tmp_path, tiny, gpu, capsys
     assert "on cpu in bfloat16." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("env", ["TCVRP-v0", "VRPTW-v0"])
+@pytest.mark.parametrize("env", ["TCVRP-v0", "VRPTW-v0", "MTVRP-v0"])
 def test_replayed_graphs_train_as_the_plain_update_does(tiny, graphs, env):
     """So the trial updates before each recording leave no trace in weights or optimisers."""
     values = tiny | {"env": env, "env_options": {}, "sizes": [5, 7], "minibatches": 1}
@@ -132,6 +135,19 @@ def test_the_step_and_the_network_each_compile_whole(tiny, graphs, monkeypatch):
         static = StaticEpisodes(episodes, inputs, len(inputs["noise"]))
         results = algorithm._compiled.learn(static, inputs["noise"].__getitem__, torch.ones(2))
         assert results["reward"].item() == pytest.approx(-results["cost"].item())
+
+
+def test_every_feature_compiles_whole_and_reads_no_value_back(tiny, graphs):
+    instances = [random_variant(np.random.default_rng(seed), 4, FEATURES) for seed in (0, 1)]
+    values = tiny | {"env": "VRPTW-v0", "env_options": {"instances": instances}, "minibatches": 1}
+    graphed, plain = algorithm_of(GraphedPPO, GRAPHED, values), algorithm_of(PPO, PLAIN, values)
+    assert graphed.update(0, 0) == pytest.approx(plain.update(0, 0), rel=1e-3, abs=1e-5)
+    assert [graph.replays for graph in graphs] == [2]
+
+    fixed, changing = plain.draw(0)[0].reset(CPU.device)
+    whole = COMPILE(plain.actor.forward, fullgraph=True, backend="eager")
+    with replace(PLAIN, bfloat16=True).autocast():
+        torch.testing.assert_close(whole(fixed, changing), plain.actor(fixed, changing))
 
 
 def test_focused_instances_come_in_few_shapes(tiny, graphs):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,14 @@ from torch import Tensor, nn
 
 from agents.episodes.protocol import Tensors
 from agents.planning.candidates import focus_batch
+from agents.policy.architecture import layout_in
 from tcvrp_env import InputError, Instance, Rules, Task
 from tcvrp_env.problem.batch import Batch
 from tcvrp_env.problem.plan import COST_PARTS
 from tcvrp_env.rewards import Reward, own_rewards
 from tcvrp_env.step.compiled import Episodes
-from tcvrp_env.step.observation import FIXED_KEYS, changing_entries
-from tcvrp_env.step.tables import Tables
+from tcvrp_env.step.observation import FIXED_KEYS, Layout, changing_entries
+from tcvrp_env.step.tables import Tables, layout_of
 from tcvrp_env.step.tensors import TensorEpisodes, table_tensors
 
 MAX_POLICY_CUSTOMERS = 3_000  # the encoder's memory grows with the square of this
@@ -33,6 +35,7 @@ class HostEpisodes:
     pairs: bool = False
     reward: Reward | None = None
     hidden: int = 0  # customers of each instance who were left out of it
+    layout: Layout = Layout()  # noqa: RUF009  (observations have room for this, needed or not)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -53,7 +56,7 @@ class HostEpisodes:
         return replace(self, instances=[pick(index) for index in instances], copies=copies)
 
     def reset(self, device: torch.device) -> tuple[Tensors, Tensors]:
-        tables = Tables.of(self.instances, self.rules)
+        tables = self._tables()
         self._episodes: Any = Episodes(tables, self.copies)
         self._device, self._constants = device, self._constants_of(tables)
         return _moved(self._fixed_of(tables), device), self._observe(self._episodes.start())
@@ -69,7 +72,7 @@ class HostEpisodes:
         return bool(self._episodes.states["done"].all())
 
     def outcomes(self) -> Tensors:
-        """Also "missing": the customers left unserved who must be served."""
+        """Also "missing": the customers left unserved who must be served, and "dead_end"."""
         parts = {name: self._state(name) for name in COST_PARTS}
         served, steps = self._state("served"), self._state("served") + self._state("routes")
         constants = _moved(self._constants, served.device)
@@ -77,14 +80,23 @@ class HostEpisodes:
             "cost": torch.stack([*parts.values()]).sum(0),
             "served_share": served / constants["all_customers"],
             "missing": self._state("missing"),
+            "dead_end": self._state("dead_end").double(),
             "steps": steps,
             "reward_unit": constants["reward_unit"].expand_as(steps),
         }
 
+    def _tables(self) -> Tables:
+        batch = self.instances if isinstance(self.instances, Batch) else Batch.of(self.instances)
+        layout = layout_of(batch).showing(self.layout.entries)
+        layout = layout._replace(kinds=max(layout.kinds, self.layout.kinds))
+        tables = Tables(len(batch), batch.num_customers, self.rules, layout)
+        tables.load(np.arange(len(batch)), batch)
+        return tables
+
     def _fixed_of(self, tables: Tables) -> Tensors:
         """With the pair matrices if asked, or if positions alone do not give the legs."""
         fixed = tables.observe(self.pairs or bool(tables.matrices.size))
-        return {key: torch.from_numpy(values) for key, values in fixed.items()}
+        return {key: torch.from_numpy(values).float() for key, values in fixed.items()}
 
     def _constants_of(self, tables: Tables) -> Tensors:
         """(instances, 1) each."""
@@ -114,7 +126,7 @@ class DeviceEpisodes(HostEpisodes):
 
     def inputs(self) -> tuple[Tensors, int]:
         """On the host, all that the episodes depend on, and the most steps that they can take."""
-        tables = Tables.of(self.instances, self.rules)
+        tables = self._tables()
         groups = {
             "fixed": self._fixed_of(tables),
             "constants": self._constants_of(tables),
@@ -199,6 +211,11 @@ class BuiltinEnvironment:
     def fixed_keys(self) -> list[str]:
         return [key for key in FIXED_KEYS if key in self.observation_space.spaces]
 
+    @cached_property
+    def layout(self) -> Layout:
+        """The task's, with what only its held-out instances need."""
+        return layout_in(self.observation_space)
+
     def draw(self, rng: np.random.Generator, count: int, copies: int) -> HostEpisodes:
         task = self.task
         batch = shown = task.source.draw(rng, count)
@@ -207,7 +224,7 @@ class BuiltinEnvironment:
         check_size(shown)
         kind = DeviceEpisodes if self.on_device else HostEpisodes
         hidden = batch.num_customers - shown.num_customers
-        return kind(shown, task.rules, copies, task.pairs, task.reward, hidden)
+        return kind(shown, task.rules, copies, task.pairs, task.reward, hidden, self.layout)
 
 
 def check_size(shown: Batch) -> None:

@@ -17,7 +17,6 @@ from agents.episodes.steppers import SingleStepper, VectorStepper
 from agents.plugins import import_code, load_object
 from tcvrp_env import InputError, Task
 from tcvrp_env.envs.single import RoutingEnv
-from tcvrp_env.generators.sources import CollectionSource
 from tcvrp_env.tasks import ENVIRONMENTS
 
 # A registered id, perhaps as "module:Id" or "file.py:Id", or a function or its "file.py:name".
@@ -66,13 +65,7 @@ def task_of(env: Environment) -> Task | None:
 
 def _builtin(env_id: str, options: dict[str, Any]) -> BuiltinEnvironment:
     task = Task.of(env_id, **options)
-    if isinstance(task.source, CollectionSource):  # Gymnasium's spaces take one size
-        size = max(task.source.sizes)
-        largest = [each for each in task.source.instances if each.num_customers == size]
-        options = {"instances": largest, "rules": task.rules, "pairs": task.pairs}
-    space = RoutingEnv(env_id, **options).observation_space
-    assert isinstance(space, gym.spaces.Dict)
-    return BuiltinEnvironment(task, space)
+    return BuiltinEnvironment(task, task.observation_space)
 
 
 def _factory(env: EnvCode) -> Callable[..., Any]:

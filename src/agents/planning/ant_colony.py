@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.planning.planner import Job, Planner
+from agents.planning.ranking import best_episode
 from agents.reduction import Reduced
+from agents.stepwise import worth_visiting
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.errors import check_count, check_number
 from tcvrp_env.problem.evaluation import plan_of_actions
@@ -22,6 +24,7 @@ from tcvrp_env.step.tables import Tables
 MAX_ANTS = 1_000
 _WAITING_WEIGHT = 0.5  # against driving, in how far away a customer seems
 _GOING_HOME = 0.02  # the depot's appeal, as a share of the best customer's
+_UNPROMISING = 0.02  # the factor in the appeal of a customer who is not `worth_visiting`
 _BEST_EVERY = 4  # colonies: so often the best ant of all lays pheromone, else the colony's best
 
 
@@ -52,10 +55,10 @@ class AntColony(Planner):
         best = evaluate(reduced.instance, reduced.start, job.rules, reduced.given.vehicles)
         pheromone = np.ones((episodes.shape[1],) * 2, np.float32)  # from row to column
         for colonies in itertools.count(1):
-            returns = self._walk(episodes, tables.observe(), pheromone, rng)
-            found = plan_of_actions(
-                reduced.instance, episodes.actions(int(returns.argmax())), job.rules
-            )
+            actions = self._walk(episodes, tables.observe(), pheromone, rng)
+            outcomes = (episodes.states[name] for name in ("missing", "cost", "dead_end"))
+            ant = best_episode(reduced.instance, job.rules, actions, *outcomes)
+            found = plan_of_actions(reduced.instance, ant.actions, job.rules)
             best = min(best, found, key=lambda plan: plan.rank)
             if not budget.left(colonies):
                 break
@@ -65,18 +68,20 @@ class AntColony(Planner):
     def _walk(
         self, episodes: Episodes, fixed: Observation, pheromone: Array, rng: np.random.Generator
     ) -> Array:
-        """Play every ant's episode, and give their returns."""
-        view, returns = episodes.start(), np.zeros(self.ants)
+        """Play every ant's episode, and give their actions, (ants, steps)."""
+        view, taken = episodes.start(), []
         while not episodes.states["done"].all():
             obs = fixed | changing_entries(*view)
             appeal = _closeness(obs) ** self.greed
+            if episodes.tables.layout.entries:
+                appeal *= np.where(worth_visiting(obs), 1, _UNPROMISING)
             appeal[:, DEPOT] = _GOING_HOME
             weights = pheromone[obs["here"].argmax(1)] * (appeal + 1e-20) * obs["action_mask"]
             totals = weights.cumsum(1, dtype=np.float64)
             actions = (totals > rng.random((self.ants, 1)) * totals[:, -1:]).argmax(1)
-            view, rewards, _ = episodes.step(actions)
-            returns += rewards
-        return returns
+            view, _, _ = episodes.step(actions)
+            taken.append(actions)
+        return np.stack(taken, 1)
 
     def _lay(self, pheromone: Array, plan: Plan) -> None:
         """The floor keeps every leg in reach, so that the ants never all walk one plan."""
@@ -90,7 +95,7 @@ def _closeness(obs: Observation) -> Array:
     """(ants, nodes): 1 for the legal customer that takes least time to reach and to wait for."""
     clock = obs["vehicle"][:, VEHICLE.index("clock"), None]
     waiting = np.maximum(obs["early"] - clock - obs["travel_time"], 0)
-    time = np.where(obs["action_mask"], obs["travel_time"] + _WAITING_WEIGHT * waiting, 1e9) + 1e-9
+    time = np.where(obs["action_mask"], obs["travel_time"] + _WAITING_WEIGHT * waiting, 1e9) + 1e-20
     time[:, DEPOT] = 1e9
     closeness: Array = np.maximum(time.min(1, keepdims=True) / time, 1e-3)
     return closeness

@@ -30,7 +30,9 @@ _SIZES = 40  # classes of demand; where some are large, the nearest two of each 
 
 
 def may_hide_customers(policy: nn.Module, num_customers: int) -> bool:
-    return isinstance(policy, AttentionPolicy) and num_customers > _ALWAYS_SHOWN
+    """A user's entry may make any customer worth a trip."""
+    is_ours = isinstance(policy, AttentionPolicy) and not policy.architecture.extra_entries
+    return is_ours and num_customers > _ALWAYS_SHOWN
 
 
 def shown_customers(instance: Instance, rules: Rules, policy: nn.Module) -> Array:
@@ -93,11 +95,9 @@ def focus_batch(batch: Batch, rules: Rules, policy: nn.Module, multiple: int = 1
 
     Rounding that up to a `multiple` keeps the number of different shapes small.
     """
-    if rules.serve_all or not may_hide_customers(policy, batch.num_customers):
+    if batch.features or rules.serve_all or not may_hide_customers(policy, batch.num_customers):
         return batch
     instances = batch.instances()
-    if any(instance.features for instance in instances):
-        return batch
     shown = [shown_customers(instance, rules, policy) for instance in instances]
     size, focused = -(-max(map(len, shown)) // multiple) * multiple, []
     for instance, customers in zip(instances, shown, strict=True):

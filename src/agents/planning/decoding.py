@@ -11,11 +11,13 @@ from torch import nn
 from agents.episodes.builtin import MAX_POLICY_CUSTOMERS, HostEpisodes
 from agents.planning.candidates import shown_customers
 from agents.planning.parallel import side_by_side
+from agents.planning.ranking import Ranked, best_episode
 from agents.policy import rollout
 from agents.policy.actor import Actor
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.errors import check_choice
 from tcvrp_env.problem.evaluation import plan_of_actions
+from tcvrp_env.step.observation import Layout
 
 # One pass holds at most so many (episode, node) and (node, node) pairs. Small passes stay in cache.
 _CANDIDATES_PER_PASS, _PAIRS_PER_PASS = 100_000, 400_000
@@ -23,7 +25,6 @@ _CANDIDATES_PER_THREAD = 20_000  # fewer are not worth a thread's turns at the i
 _PAIRS_AT_ONCE = 4_000_000  # over all threads
 
 _Job = tuple[int, int]  # an instance's index, and a symmetry
-_Episode = tuple[float, float, list[int]]  # customers missing who must be served, cost, actions
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Decoding:
 
     def chooser(self, seed: int, copies: int) -> rollout.Chooser:
         if not self.sampled:
-            return rollout.multistart
+            return rollout.multistart()
         # All instances get the same random numbers, so none depends on its place in a batch.
         noise = torch.Generator().manual_seed(seed)
         return rollout.sampler(lambda step: torch.rand(copies, generator=noise))
@@ -88,8 +89,12 @@ def decode(
     *,
     seed: int = 0,
     pairs: bool = False,
+    layout: Layout | None = None,
 ) -> list[Plan]:
-    """A plan for each instance, whatever the others are. Episodes are played in float64."""
+    """A plan for each instance, whatever the others are. Episodes are played in float64.
+
+    Observations have all that the policy's `layout` has, even where an instance does not need it.
+    """
     shown = [shown_customers(instance, rules, actor.policy) for instance in instances]
     focused = [
         instance if len(customers) == instance.num_customers else instance.subset(customers)
@@ -102,12 +107,16 @@ def decode(
             'use the method "hybrid" or "search"'
         )
 
-    def play(jobs: list[_Job]) -> list[_Episode]:
+    def play(jobs: list[_Job]) -> list[Ranked]:
         indices, symmetries = zip(*jobs, strict=True)
-        copies = decoding.copies(focused[indices[0]].num_customers)
-        episodes = HostEpisodes([focused[index] for index in indices], rules, copies, pairs)
+        lot = [focused[index] for index in indices]
+        copies = decoding.copies(lot[0].num_customers)
+        episodes = HostEpisodes(lot, rules, copies, pairs, layout=layout or Layout())
         choose = decoding.chooser(seed, copies)
-        return _best_episodes(rollout.play(actor, episodes, choose, symmetries=symmetries))
+        played = rollout.play(actor, episodes, choose, symmetries=symmetries)
+        outcomes = (played.outcomes[name] for name in ("missing", "cost", "dead_end"))
+        columns = (each.cpu().numpy() for each in (torch.stack(played.actions, -1), *outcomes))
+        return [best_episode(each, rules, *row) for each, *row in zip(lot, *columns, strict=True)]
 
     threads = _threads(actor, largest)
     passes, found = _passes(focused, decoding, threads), defaultdict(list)
@@ -116,7 +125,9 @@ def decode(
             found[index].append(episode)
     return [
         plan_of_actions(
-            instance, np.append(range(instance.depots), shown[index])[min(found[index])[-1]], rules
+            instance,
+            np.append(range(instance.depots), shown[index])[min(found[index]).actions],
+            rules,
         )
         for index, instance in enumerate(instances)
     ]
@@ -131,23 +142,15 @@ def _threads(actor: Actor, customers: int) -> int:
 
 def _passes(instances: Sequence[Instance], decoding: Decoding, threads: int) -> list[list[_Job]]:
     """Jobs on like instances, in lots that bound the memory and give each thread a share."""
-    alike, passes = defaultdict[tuple[int, bool], list[_Job]](list), []
+    alike, passes = defaultdict[tuple[int, bool, Layout], list[_Job]](list), []
     for index, instance in enumerate(instances):
         jobs = [(index, symmetry) for symmetry in range(decoding.symmetries)]
-        alike[instance.num_customers, instance.has_matrix] += jobs
-    for (size, _), jobs in alike.items():
+        layout = Layout.of(instance.features, instance.depots, len(instance.fleet))
+        alike[instance.num_customers, instance.has_matrix, layout] += jobs
+    for (size, *_), jobs in alike.items():
         candidates = decoding.copies(size) * size
         worth_a_thread = max(-(-len(jobs) // threads), _CANDIDATES_PER_THREAD // candidates)
         fitting = min(_CANDIDATES_PER_PASS // candidates, _PAIRS_PER_PASS // size**2)
         lot = max(min(worth_a_thread, fitting), 1)
         passes += [jobs[first : first + lot] for first in range(0, len(jobs), lot)]
     return passes
-
-
-def _best_episodes(played: rollout.Rollout) -> list[_Episode]:
-    missing, cost = (played.outcomes[name].cpu().numpy() for name in ("missing", "cost"))
-    actions = torch.stack(played.actions, -1).cpu()
-    return [
-        (missing[row, best], cost[row, best], actions[row, best].tolist())
-        for row, best in enumerate(np.lexsort((cost, missing))[:, 0])
-    ]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from agents.planning.ant_colony import AntColony
 from agents.planning.planner import AnytimePlanner, Job, Planner, register_planner
 from tcvrp_env import InputError, Instance, Plan, Rules
+from tcvrp_env.step.params import check_playable
 
 if TYPE_CHECKING:
     from agents.planning.decoding import Decoding
@@ -43,8 +44,8 @@ class _WithAgent(Planner):
 class Hybrid(_WithAgent, AnytimePlanner):
     """The policy's plan, at an effort that the budget can spare, as the start of the search.
 
-    An instance with any of FEATURES is searched without it: a policy that never saw them could
-    only make the search begin worse.
+    An instance with FEATURES that the policy never saw is searched without it, since it could only
+    make the search begin worse.
     """
 
     def prepare(self, rules: Rules) -> None:
@@ -55,7 +56,7 @@ class Hybrid(_WithAgent, AnytimePlanner):
         from agents.planning.decoding import affordable_decoding
 
         budget, agent, start = job.budget(), self.agent_for(job.rules), job.start
-        if start is None and not job.instance.features and not job.stop.is_set():
+        if start is None and _can_begin(agent, job) and not job.stop.is_set():
             spare = _POLICY_SHARE * budget.amount * (1 if budget.timed else _SECONDS_PER_ITERATION)
             effort = affordable_decoding(
                 agent.policy, job.instance, job.rules, self.decoding, spare
@@ -131,6 +132,14 @@ register_planner("ant-colony")(AntColony)
 
 def shipped_agent(rules: Rules) -> "Agent":
     return _load_shipped(rules.family)
+
+
+def _can_begin(agent: "Agent", job: Job) -> bool:
+    try:
+        check_playable(job.rules, job.instance.features)
+    except InputError:
+        return False
+    return job.instance.features <= agent.features
 
 
 def _settings(job: Job) -> dict[str, Any]:

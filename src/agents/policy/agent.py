@@ -22,7 +22,7 @@ from agents.planning.decoding import Decoding, decode
 from agents.plugins import load_object
 from agents.policy import storage
 from agents.policy.actor import Actor, WeightsWatch
-from agents.policy.architecture import Architecture
+from agents.policy.architecture import Architecture, layout_in
 from agents.policy.attention import AttentionPolicy
 from agents.policy.mlp import MlpPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
@@ -30,6 +30,7 @@ from tcvrp_env.step.observation import FIXED_KEYS, FLAG_ROWS, Observation, obser
 
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 CARD, WEIGHTS = "agent.json", "weights.safetensors"
+_FLAGS = (*FLAG_ROWS, "on_board")
 PolicyCode = str | Callable[..., nn.Module]
 
 # Each step changes the remembered encoding. A lock in the agent would keep it from being copied.
@@ -48,6 +49,7 @@ class Agent:
     policy_options: dict[str, Any] = field(default_factory=dict)  # keywords of that class
     observation_space: spaces.Dict | None = None  # the one that the policy was built for
     fixed_keys: Sequence[str] | None = None  # only if it was trained on a user's environment
+    features: frozenset[str] = frozenset()  # those of `Instance.features` that it was trained on
 
     def __post_init__(self) -> None:
         self._weights = WeightsWatch()
@@ -61,7 +63,7 @@ class Agent:
         """The likeliest legal action: an int for one observation, an array for a batch of them."""
         if "action_mask" not in obs:
             raise InputError("the observation has no action_mask")
-        flags = flag_keys(self.observation_space) if self.observation_space else FLAG_ROWS
+        flags = flag_keys(self.observation_space) if self.observation_space else _FLAGS
         obs = {
             key: np.asarray(values, np.int8 if key in flags else np.float32)
             for key, values in obs.items()
@@ -88,8 +90,11 @@ class Agent:
         """A plan for each instance, by default under the rules that the agent was trained for."""
         rules, decoding = Rules.of(rules or self.rules), Decoding.of(decoding)
         actor = Actor(self.policy)
+        layout = layout_in(self.observation_space) if self.observation_space else None
         try:
-            return decode(actor, instances, rules, decoding, seed=seed, pairs=self.pairs)
+            return decode(
+                actor, instances, rules, decoding, seed=seed, pairs=self.pairs, layout=layout
+            )
         except RuntimeError as error:
             if self.policy_name and {each.num_customers for each in instances} != {
                 self.num_customers
@@ -124,6 +129,7 @@ class Agent:
             "pairs": self.pairs,
             "observation_space": space_to_json(space) if space else None,
             "fixed_keys": self.fixed_keys,
+            "features": sorted(self.features),
         }
         storage.write_tensors(Path(folder, WEIGHTS), self.policy.state_dict())
         storage.write_json(Path(folder, CARD), card)
@@ -169,7 +175,7 @@ def load(name: str | PathLike[str], policy: PolicyCode | None = None) -> Agent:
         rules = Rules(**card["rules"])
         architecture = Architecture(**card["architecture"]) if card["architecture"] else None
         options, fixed_keys = dict(card.get("policy_options", {})), card.get("fixed_keys")
-        stored = card.get("observation_space")
+        stored, features = card.get("observation_space"), frozenset(card.get("features", ()))
         space = space_from_json(stored) if stored else None
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder / CARD} is damaged: {str(error).splitlines()[0]}") from None
@@ -181,7 +187,7 @@ def load(name: str | PathLike[str], policy: PolicyCode | None = None) -> Agent:
     code = policy or (None if architecture else MlpPolicy)
     module = build_policy(code, architecture, space or observation_space(size, pairs), options)
     load_weights(module, storage.read_tensors(folder / WEIGHTS), folder)
-    return Agent(module.eval(), rules, size, pairs, own, options, space, fixed_keys)
+    return Agent(module.eval(), rules, size, pairs, own, options, space, fixed_keys, features)
 
 
 def build_policy(

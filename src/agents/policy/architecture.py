@@ -8,6 +8,7 @@ from gymnasium import Space, spaces
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from tcvrp_env import Rules
+from tcvrp_env.step.observation import EXTRA_ENTRIES, Layout, observation_space
 
 # The observation's entries from which the network makes features of its own.
 CORE_ENTRIES = (
@@ -15,6 +16,16 @@ CORE_ENTRIES = (
     "distance", "travel_time", "urgency", "action_mask", "unserved", "here", "vehicle",
 )  # fmt: skip
 _OPTIONAL_ENTRIES = ("home_time", "distances", "travel_times")
+
+
+def layout_in(space: spaces.Dict) -> Layout:
+    """Of our extra entries, those in `space`. A user's own entry may have the name of one."""
+    shapes = {key: entry.shape or (1,) for key, entry in space.items()}
+    nodes, kinds = shapes["action_mask"][0], shapes.get("fleet", (1,))[0]
+    depots = shapes.get("fleet_depots", (1,))[-1]
+    ours = observation_space(nodes - depots, layout=Layout(frozenset(EXTRA_ENTRIES), depots, kinds))
+    entries = frozenset(key for key in EXTRA_ENTRIES if space.get(key) == ours[key])
+    return Layout(entries, depots, kinds if "fleet" in entries else 1)
 
 
 class Entry(BaseModel):
@@ -52,7 +63,9 @@ class Architecture(BaseModel):
     rich_pairs: bool = False  # more features of pairs, which attention also passes on to the nodes
     urgency: bool = True  # the pointer weighs candidates by their urgency
     plain: bool = False  # Kool et al.'s model: no pair bias, candidate features or residual decoder
-    extra_entries: tuple[Entry, ...] = ()  # training takes them from the environment
+    # Training takes these from the environment: our extra entries, and those that a user added.
+    variant_entries: tuple[str, ...] = ()
+    extra_entries: tuple[Entry, ...] = ()
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -68,16 +81,21 @@ class Architecture(BaseModel):
 
     def is_like(self, trained: Self) -> bool:
         """Whether they agree in all that is not left to training."""
-        left = {"extra_entries"} | ({"fill_bins"} if self.fill_bins is None else set())
+        left = {"variant_entries", "extra_entries"}
+        left |= {"fill_bins"} if self.fill_bins is None else set()
         return self.model_dump(exclude=left) == trained.model_dump(exclude=left)
 
     def reading(self, space: spaces.Dict, fixed_keys: Collection[str]) -> Self:
-        """With an extra entry for each one of `space` that it does not read yet."""
+        """With those entries of `space` that it does not read yet."""
         entries, nodes = list(self.extra_entries), space["action_mask"].shape or ()
-        known = {*CORE_ENTRIES, *_OPTIONAL_ENTRIES, *(entry.name for entry in entries)}
+        ours = layout_in(space).entries
+        known = {*CORE_ENTRIES, *_OPTIONAL_ENTRIES, *ours, *(entry.name for entry in entries)}
         for name in sorted(space.keys() - known):
             entries.append(Entry.of(name, space[name], nodes, name in fixed_keys))
-        return self.model_copy(update={"extra_entries": tuple(entries)})
+        variants = tuple(sorted(ours.union(self.variant_entries)))
+        return self.model_copy(
+            update={"variant_entries": variants, "extra_entries": tuple(entries)}
+        )
 
 
 PRESETS = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from agents.policy import features
+from agents.policy import features, variant_features
 from agents.policy.architecture import Architecture
 from agents.policy.decoder import compiled, formulas, tensors
 from agents.policy.decoder.tally import Tally
@@ -19,7 +19,8 @@ from agents.policy.layers import (
     join_heads,
     split_heads,
 )
-from tcvrp_env.step.observation import Observation
+from agents.policy.variants import VariantEncoding, Variants
+from tcvrp_env.step.observation import EXTRA_ENTRIES, Observation
 
 _HIDDEN = -1e4  # an attention score that leaves a node out, and is finite in any precision
 
@@ -35,6 +36,7 @@ class Encoding(NamedTuple):
     as_remaining: Tally  # over its part while it is unserved, and a 1 to count by
     company: Tally  # over how much each of the others cares for it, in shares of 1
     last_stops: Tally  # over `features.last_stops`
+    variants: VariantEncoding
 
 
 class AttentionPolicy(nn.Module):
@@ -71,12 +73,20 @@ class AttentionPolicy(nn.Module):
             # The untrained policy prefers near customers, and any customer to going home.
             self.weigh_features.bias.data[:3] = torch.tensor([-0.25, -0.25, -0.5])
         self.extras = ExtraEntries(shape.extra_entries, width)
+        self.variants = Variants(shape.variant_entries, width)
+        self._taken_names = [
+            each.name for each in shape.extra_entries if each.name in EXTRA_ENTRIES
+        ]
 
     def encode(self, obs: Observation) -> Encoding:
         """From the observation's fixed entries, (instances, ...)."""
-        shape, units = self.architecture, Units.of(obs)
-        nodes = self.extras.add_to_nodes(self.embed_nodes(features.node_features(obs, units)), obs)
-        pairs = features.pair_features(obs, units, shape.rich_pairs)
+        shape, units, given = self.architecture, Units.of(obs), obs
+        obs = self._ours(obs)
+        precedes = variant_features.must_precede(obs) if "shipment" in obs else None
+        usual = features.node_features(obs, units)
+        pairs = features.pair_features(obs, units, shape.rich_pairs, precedes)
+        nodes = self.extras.add_to_nodes(self.embed_nodes(usual), given)
+        nodes = self.variants.add_to_nodes(nodes, obs, units, usual, pairs[:, 0])
         for layer in self.layers:
             nodes = layer(nodes, pairs)
         nodes = self.node_norm(nodes)
@@ -101,23 +111,36 @@ class AttentionPolicy(nn.Module):
             Tally(nn.functional.pad(as_remaining, (0, 1), value=1.0)),
             Tally(company),
             Tally(last_stops),
+            self.variants.encode(obs, units, pairs[:, 0]),
         )
 
     def forward(self, obs: Observation, encoding: Encoding) -> Tensor:
         """Masked logits (instances, states, nodes), from the changing entries of those states."""
-        return self._point(obs, encoding, self._query(obs, encoding))
+        return self._decode(obs, encoding)[0]
 
     def logits_and_value(self, obs: Observation, encoding: Encoding) -> tuple[Tensor, Tensor]:
         """For actor-critic training: the logits, and each state's value (instances, states)."""
-        query = self._query(obs, encoding)
-        return self._point(obs, encoding, query), self.value_head(query)[..., 0]
+        logits, query = self._decode(obs, encoding)
+        return logits, self.value_head(query)[..., 0]
 
-    def _query(self, obs: Observation, encoding: Encoding) -> Tensor:
+    def _ours(self, obs: Observation) -> Observation:
+        """Without a user's entries that have the name of one of ours."""
+        return {key: values for key, values in obs.items() if key not in self._taken_names}
+
+    def _decode(self, given: Observation, encoding: Encoding) -> tuple[Tensor, Tensor]:
+        obs = self.variants.as_seen(self._ours(given), encoding.variants)
+        query = self._query(obs, given, encoding)
+        scores = self.extras.add_to_scores(query.bmm(encoding.keys).float(), query, given)
+        scores = self.variants.add_to_scores(scores, query, obs, encoding.variants)
+        return self._point(obs, encoding, query, scores), query
+
+    def _query(self, obs: Observation, given: Observation, encoding: Encoding) -> Tensor:
         shape, unserved = self.architecture, obs["unserved"]
         driver = compiled if compiled.applies(unserved) else tensors
         vehicle = driver.vehicle_features(obs, encoding.units)
         query: Tensor = self.embed_vehicle(vehicle) + encoding.as_current(obs["here"])
-        query = self.extras.add_to_query(query, obs)
+        query = self.extras.add_to_query(query, given)
+        query = self.variants.add_to_query(query, obs, encoding.variants)
         if not shape.plain:
             total, count = encoding.as_remaining(unserved).split_with_sizes([shape.width, 1], -1)
             query = query.addcdiv(total, count.detach().clamp(min=1))
@@ -131,9 +154,8 @@ class AttentionPolicy(nn.Module):
             query = glimpse if shape.plain else query + glimpse
         return query if shape.plain else query + self.feed_forward(query)
 
-    def _point(self, obs: Observation, encoding: Encoding, query: Tensor) -> Tensor:
-        shape, scores = self.architecture, query.bmm(encoding.keys).float()
-        scores = self.extras.add_to_scores(scores, query, obs)
+    def _point(self, obs: Observation, encoding: Encoding, query: Tensor, scores: Tensor) -> Tensor:
+        shape = self.architecture
         if shape.plain:
             # Adding this multiplies each attention weight by (1 + urgency) ** exponent.
             urgency = shape.urgency * self.urgency_exponent * obs["urgency"].log1p()

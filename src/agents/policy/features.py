@@ -35,7 +35,7 @@ def node_features(obs: Observation, units: Units) -> Tensor:
     demand, early, late = obs["demand"], obs["early"], obs["late"]
     typical_demand = demand.mean(1, keepdim=True) + 1e-6
     is_depot = torch.zeros_like(demand)
-    is_depot[:, 0] = 1
+    is_depot[:, : obs["fleet_depots"].shape[-1] if "fleet_depots" in obs else 1] = 1
     problem = dict(zip(PROBLEM, obs["problem"][..., None].unbind(1), strict=True))
     scalars = torch.broadcast_tensors(
         is_depot,
@@ -64,17 +64,27 @@ def count_pair_features(rich: bool) -> int:
     return 10 if rich else 6
 
 
-def pair_features(obs: Observation, units: Units, rich: bool) -> Tensor:
-    """(instances, features, from, to): how well two nodes follow each other, either way."""
+def legs(obs: Observation, units: Units) -> tuple[Tensor, Tensor]:
+    """Distances and travel times, (instances, from, to)."""
     if "distances" in obs:
-        distance, travel = obs["distances"] * units.length, obs["travel_times"] * units.time
-    else:
-        x, y = (obs["coords"] * units.length).unbind(-1)
-        distance = travel = torch.hypot(x[:, :, None] - x[:, None], y[:, :, None] - y[:, None])
+        return obs["distances"] * units.length, obs["travel_times"] * units.time
+    x, y = (obs["coords"] * units.length).unbind(-1)
+    distance = torch.hypot(x[:, :, None] - x[:, None], y[:, :, None] - y[:, None])
+    return distance, distance
+
+
+def pair_features(obs: Observation, units: Units, rich: bool, precedes: Tensor | None) -> Tensor:
+    """(instances, features, from, to): how well two nodes follow each other, either way.
+
+    Where one `precedes` another, the other order counts as hopelessly late.
+    """
+    distance, travel = legs(obs, units)
     early, late, service = (obs[key][:, None] * units.time for key in ("early", "late", "service"))
     busy = service.mT + travel
     least_wait = (early - late.mT - busy).clamp(0, 3)
     slack = (late - early.mT - busy) * 3
+    if precedes is not None:
+        slack = slack.masked_fill(precedes.mT > 0, -1.0)
     least_lateness = (-slack).clamp(0, 0.9)
     features = [distance, log_length(distance) / 2]
     features += [least_wait, least_lateness, least_wait.mT, least_lateness.mT]

@@ -10,6 +10,7 @@ from torch import Tensor
 from agents.episodes.protocol import EpisodeBatch, Tensors
 from agents.errors import PolicyError
 from agents.policy.actor import Actor
+from tcvrp_env.problem.instance import DEPOT
 
 # From logits (instances, copies, actions) and the step's number to actions (instances, copies).
 Chooser = Callable[[Tensor, int], Tensor]
@@ -102,12 +103,30 @@ def greedy(logits: Tensor, step: int) -> Tensor:
     return logits.max(-1).indices
 
 
-def multistart(logits: Tensor, step: int) -> Tensor:
-    """Greedy, but the copies begin at different customers, those the policy likes best."""
-    if step > 0:
-        return greedy(logits, step)
-    liked, order = logits[:, 0].topk(logits.shape[1])
-    return torch.where(liked > -1e10, order, order[:, :1])
+def multistart() -> Chooser:
+    """Greedy, but the copies begin with different actions, those the policy likes best.
+
+    Copies that have only passed over kinds of vehicle are still alike, and part at their next step.
+    """
+    alike: Tensor | None = None  # (instances, copies); None once no two are
+
+    def choose(logits: Tensor, step: int) -> Tensor:
+        nonlocal alike
+        if step == 0:
+            alike = torch.ones_like(logits[..., 0], dtype=torch.bool)
+        if alike is None:
+            return greedy(logits, step)
+        shared = logits[torch.arange(len(logits)), alike.int().argmax(1)]
+        liked, order = shared.topk(logits.shape[1])
+        turns = (alike.cumsum(1) - 1).clamp(min=0)
+        own = torch.where(liked > -1e10, order, order[:, :1]).gather(1, turns)
+        actions = torch.where(alike, own, greedy(logits, step))
+        alike &= actions == DEPOT
+        if alike.sum(1).max() < 2:
+            alike = None
+        return actions
+
+    return choose
 
 
 def sampler(uniform: Callable[[int], Tensor]) -> Chooser:

@@ -3,6 +3,7 @@
 A reward tells a policy one number for a whole episode, so a CPU gets much further this way.
 """
 
+import math
 import threading
 from dataclasses import dataclass
 from statistics import fmean
@@ -38,6 +39,8 @@ class Demonstration:
 
     instance: Instance
     routes: list[list[int]]
+    kinds: list[int]  # of each route's vehicle
+    passes: list[int]  # in the episode's order: the kinds passed over just before each route
     reach: Array  # (routes,) from the depot; infinite for those that must keep their early turn
     metrics: dict[str, float]
 
@@ -45,36 +48,47 @@ class Demonstration:
     def of(plan: Plan, customers: int) -> "Demonstration":
         """`customers` includes those who were left out of the plan's instance."""
         instance, routes = plan.instance, plan.routes
-        way_out = instance.legs(DEPOT, np.arange(instance.num_customers + 1))[0]
-        for index, (route, stops) in enumerate(zip(routes, plan.schedule, strict=True)):
-            if _is_clockwise(instance, route) and not any(stop.earliness for stop in stops):
+        reach = np.zeros(len(routes))
+        for index, (route, trip) in enumerate(zip(plan.routes, plan.trips, strict=True)):
+            depot, waits = trip.vehicle.start, any(stop.earliness for stop in trip.stops)
+            reach[index] = instance.legs(depot, route)[0].max()
+            if _is_clockwise(instance, depot, route) and not waits:
                 turned = [*routes[:index], route[::-1], *routes[index + 1 :]]
-                if evaluate(instance, turned, plan.rules).cost <= plan.cost * (1 + 1e-9):
-                    routes = turned
-        reach = np.array([way_out[route].max() for route in routes])
+                cost = evaluate(instance, turned, plan.rules, plan.vehicles).cost
+                routes = turned if math.isclose(cost, plan.cost) else routes
         if plan.rules.clock == "fleet" and routes:
             end = plan.schedule[-1][-1].arrival
             is_urgent = np.array([instance.late[route].min() < end for route in routes])
             may_be_early = instance.early.max() > instance.early[DEPOT]
-            reach[is_urgent | may_be_early] = np.inf
+            reach[is_urgent | may_be_early | bool(instance.features)] = np.inf
         metrics = plan.parts | {"cost": plan.cost, "served_share": plan.served / customers}
-        return Demonstration(instance, routes, reach, metrics)
+        kinds = [instance.kind_of(vehicle) for vehicle in plan.vehicles]
+        return Demonstration(instance, routes, kinds, _passes(plan.actions), reach, metrics)
 
     def actions(self, coords: Array, order: str, rng: np.random.Generator) -> Array:
-        """(2 · nodes,), padded with the depot. `coords` are as the policy is shown them."""
+        """Up to the last route's end. `coords` are as the policy is shown them."""
         noise = rng.uniform(-_ORDER_NOISE, _ORDER_NOISE, len(self.routes))
         if order == "far":
             turns = -self.reach * (1 + noise)
         else:
             along = coords @ _SWEEP
             turns = np.array([along[route].mean() for route in self.routes]) + noise * along.std()
-        ranks = np.argsort(np.where(np.isinf(self.reach), -np.inf, turns), kind="stable")
-        tour = [node for index in ranks for node in (*self.routes[index], DEPOT)]
-        return np.array(tour + [DEPOT] * (2 * (self.instance.num_customers + 1) - len(tour)))
+        ranks = np.lexsort([np.where(np.isinf(self.reach), -np.inf, turns), np.array(self.kinds)])
+        tour = []
+        for passes, index in zip(self.passes, ranks, strict=True):
+            tour += [*[DEPOT] * passes, *self.routes[index], DEPOT]
+        return np.array(tour, np.int64)
 
 
-def _is_clockwise(instance: Instance, route: list[int]) -> bool:
-    x, y = (instance.positions[route] - instance.positions[DEPOT]).T
+def _passes(actions: list[int]) -> list[int]:
+    """For each route, how often the episode takes action 0 at home just before it."""
+    stops = np.flatnonzero(actions)
+    between: Array = np.diff(stops, prepend=-2) - 2  # one of those actions ends the route before
+    return [int(count) for count in between[between >= 0]]
+
+
+def _is_clockwise(instance: Instance, depot: int, route: list[int]) -> bool:
+    x, y = (instance.positions[route] - instance.positions[depot]).T
     return bool(x[:-1] @ y[1:] < y[:-1] @ x[1:])
 
 
@@ -82,7 +96,8 @@ class Imitation(Algorithm):
     """An update searches a few new instances, and learns from a sample of the recent ones."""
 
     def set_up(self) -> None:
-        self._tasks = [env.task for env in self.envs if isinstance(env, BuiltinEnvironment)]
+        self._envs = [env for env in self.envs if isinstance(env, BuiltinEnvironment)]
+        self._tasks = [env.task for env in self._envs]
         if not self._tasks or self._tasks[0].reward:
             own = "reward" if self._tasks else "environment"
             raise InputError(f"imitation learns search's plans, and would ignore your {own}")
@@ -92,7 +107,10 @@ class Imitation(Algorithm):
         rng = self.rng(number)
         shown = self._sample(number, rng)
         rotations = rng.choice(_ROTATIONS, len(shown))
-        buffer, steps = self._replay(shown, self._task(number), rotations, rng), []
+        buffer, steps = (
+            self._replay(shown, self._envs[number % len(self._envs)], rotations, rng),
+            [],
+        )
         minibatches = buffer.minibatches * self.settings.epochs
         for minibatch, lr_scale in zip(minibatches, self.lr_scales(number, progress), strict=True):
             parts = (self._loss(batch, rotations) for batch in buffer.batches(minibatch))
@@ -108,7 +126,11 @@ class Imitation(Algorithm):
             self._recent[number] = self._new_demonstrations(number)
 
     def _replay(
-        self, shown: list[Demonstration], task: Task, rotations: Array, rng: np.random.Generator
+        self,
+        shown: list[Demonstration],
+        env: BuiltinEnvironment,
+        rotations: Array,
+        rng: np.random.Generator,
     ) -> RolloutBuffer:
         positions = torch.from_numpy(np.stack([each.instance.positions for each in shown]))
         tours = [
@@ -117,8 +139,10 @@ class Imitation(Algorithm):
                 shown, mirrored(positions, rotations.tolist()).numpy(), strict=True
             )
         ]
-        actions = torch.from_numpy(np.stack(tours, 1)[..., None]).to(self.backend.device)
-        episodes = HostEpisodes([each.instance for each in shown], task.rules, pairs=task.pairs)
+        instances = [each.instance for each in shown]
+        episodes = HostEpisodes(instances, env.task.rules, pairs=env.task.pairs, layout=env.layout)
+        padded = [np.pad(tour, (0, episodes.most_steps + 1 - len(tour))) for tour in tours]
+        actions = torch.from_numpy(np.stack(padded, 1)[..., None]).to(self.backend.device)
 
         def follow(some: EpisodeBatch, rows: slice, keep: bool) -> Rollout:
             return replay(some, actions[:, rows], keep_observations=keep)

@@ -81,6 +81,9 @@ def first_agent(settings: Settings, env: Environment, restores: bool) -> tuple[A
         policy_options=options,
         observation_space=None if is_builtin and architecture else space,
         fixed_keys=None if is_builtin else list(env.fixed_keys),
+        features=frozenset(task.source.features if task else ()).union(
+            start.features if start else ()
+        ),
     )
     shape = {"architecture": architecture} if architecture else {"policy_options": options}
     return agent, settings.model_copy(update=shape)
@@ -88,7 +91,8 @@ def first_agent(settings: Settings, env: Environment, restores: bool) -> tuple[A
 
 def _take_weights(policy: nn.Module, start: nn.Module, origin: object) -> None:
     """Those for entries that `start` never read stay at zero."""
-    new = {name: each for name, each in policy.state_dict().items() if name.startswith("extras.")}
+    optional = ("extras.", "variants.")
+    new = {name: each for name, each in policy.state_dict().items() if name.startswith(optional)}
     is_ours = isinstance(policy, AttentionPolicy)
     load_weights(policy, (new if is_ours else {}) | start.state_dict(), origin)
 

@@ -32,11 +32,8 @@ def vehicle_features(obs: Observation, units: Tensor) -> Tensor:
         if obs[key].shape != (*states, len(VEHICLE) if key == "vehicle" else unserved.shape[-1]):
             raise InputError(f"the shape of the observation's {key!r} does not fit the others")
     features = np.empty((*unserved.shape[:2], formulas.VEHICLE_FEATURES), np.float32)
-    way_home, is_home = (obs[key].numpy()[..., DEPOT] for key in ("distance", "here"))
-    _vehicle_features(
-        array(obs["vehicle"]), way_home.astype(np.float64), is_home.astype(np.float64),
-        unserved, array(units), features,
-    )  # fmt: skip
+    way_home = array(obs["distance"][..., DEPOT], np.float64)
+    _vehicle_features(array(obs["vehicle"]), way_home, unserved, array(units), features)
     return torch.from_numpy(features)
 
 
@@ -58,7 +55,7 @@ def logits(
 
 @lean_kernel
 def _vehicle_features(
-    vehicle: Array, way_home: Array, is_home: Array, unserved: Array, units: Array, out: Array
+    vehicle: Array, way_home: Array, unserved: Array, units: Array, out: Array
 ) -> None:
     instances, states, nodes = unserved.shape
     for row in range(instances):
@@ -67,7 +64,7 @@ def _vehicle_features(
             for node in range(nodes):
                 count += unserved[row, state, node]
             features = formulas.vehicle_features(
-                vehicle[row, state], way_home[row, state], is_home[row, state],
+                vehicle[row, state], way_home[row, state],
                 count, nodes - 1, units[row, 0], units[row, 1],
             )  # fmt: skip
             for index, feature in enumerate(features):

@@ -43,7 +43,6 @@ def log_length(length: Elementwise) -> Elementwise:
 def vehicle_features(
     vehicle: Elementwise,
     way_home: Elementwise,
-    is_home: Elementwise,
     unserved: Elementwise,
     customers: int,
     length: Elementwise,
@@ -61,7 +60,7 @@ def vehicle_features(
         vehicles_left * 2 - 1,
         pressure * 4 - 2,
         way_home * length * 3 - 1.5,
-        is_home,
+        1.0 * (stops == 0),
         share * 3 - 1.5,
         log_length(share) / 2,
         log(1 + stops) - 1,

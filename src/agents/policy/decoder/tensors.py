@@ -11,7 +11,7 @@ def vehicle_features(obs: Observation, units: Tensor) -> Tensor:
     """(instances, states, VEHICLE_FEATURES), from `units` (instances, 2)."""
     length, time = units[:, None].unbind(-1)
     features = formulas.vehicle_features(
-        obs["vehicle"].unbind(-1), obs["distance"][..., 0], obs["here"][..., 0].float(),
+        obs["vehicle"].unbind(-1), obs["distance"][..., 0],
         obs["unserved"].float().sum(-1), obs["unserved"].shape[-1] - 1, length, time,
     )  # fmt: skip
     return torch.stack(features, -1)
