@@ -8,11 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 
 import agents
+from agents.stepwise import nearest_neighbour
 from examples import range_limit
 from tcvrp_env import Task, evaluate
 from tcvrp_env.problem.plan import split_routes
@@ -87,6 +89,19 @@ def test_the_range_limit_is_short_and_binds():
             for route in split_routes(episode.actions)
         )
     assert 2.7 < longest[range_limit.LIMIT] <= range_limit.LIMIT < longest[99]
+
+
+def test_the_range_limit_is_the_built_in_rule():
+    wrapped = range_limit.make()
+    built_in = gym.make("VRPTW-v0", max_distance=range_limit.LIMIT, **range_limit.OPTIONS)
+    for seed in range(5):
+        (obs, _), (theirs, _), done = wrapped.reset(seed=seed), built_in.reset(seed=seed), False
+        while not done:
+            np.testing.assert_array_equal(obs["action_mask"], theirs["action_mask"])
+            action = nearest_neighbour(obs)
+            obs, reward, done, _, _ = wrapped.step(action)
+            theirs, *results = built_in.step(action)
+            assert [reward, done] == pytest.approx(results[:2])
 
 
 @pytest.mark.filterwarnings("ignore:.*is set to None")  # Minari asks for an author and a link

@@ -86,3 +86,16 @@ def test_runs_begun_in_the_same_second_each_get_a_folder(tcvrp, tmp_path, monkey
     found = {path.name: (path / "agent.json").exists() for path in (tmp_path / "runs").iterdir()}
     assert codes == [0, 2, 0]
     assert found == {f"2030-01-02-000000{end}": bool(end) for end in ("", "-2", "-3")}
+
+
+def test_an_own_environment_is_trained_and_benchmarked_by_its_return(tcvrp, tmp_path, monkeypatch):
+    monkeypatch.setattr("agents.cli.summary.COMPARED_INSTANCES", 2)
+    monkeypatch.setattr("agents.cli.summary.SOLVER_SECONDS", 0.02)
+    env = "examples.range_limit:make"
+    code, out, _ = tcvrp(f"train {SMALL} --env {env} --out run")
+    assert code == 0 and re.search(r"\| policy, greedy +\| +-\d", out) and "| PyVRP" in out
+    code, _, error = tcvrp("benchmark --agent run")
+    assert code == 2 and f"--env {env}" in error
+    code, out, _ = tcvrp(f"benchmark --agent run --env {env} --customers 6 --count 2 --out t.csv")
+    assert code == 0 and re.search(r"\| policy, best +\| +-\d", out)
+    assert '"return"' in (tmp_path / "t.csv").read_text()

@@ -10,6 +10,7 @@ import agents
 from agents.episodes import FIXED_KEYS
 from agents.episodes.builtin import BuiltinEnvironment
 from agents.episodes.making import make_environment
+from agents.stepwise import nearest_neighbour
 from agents.training.metrics import read_metrics
 from examples.range_limit import make as range_limit
 from tcvrp_env import InputError, Task
@@ -125,6 +126,31 @@ def test_decoding_reports_the_wrappers_own_return(tmp_path, make):
         assert total == pytest.approx(best[seed].total_reward) and total >= played[1] - 1e-6
     with pytest.raises(InputError, match="the environment that it was trained on"):
         agent.plans(instances)
+
+
+def test_compare_reports_the_wrappers_return_for_every_kind_of_planner():
+    agent, instances = agents.load("vrptw"), Task.of("VRPTW-v0", num_customers=6).sample(3)
+    search = {"method": "search", "iterations": 200}
+    planners = {"agent": {"method": "policy", "agent": agent, "decoding": "greedy"}}
+    planners |= {"function": nearest_neighbour, "search": search}
+    comparison = agents.compare(instances, planners, env=Tolls)
+    routes = iter([a for plan in agents.solve_many(instances, **search) for a in plan.actions])
+    acts = {"agent": agent.predict, "function": nearest_neighbour, "search": lambda _: next(routes)}
+    totals = {
+        name: [episode(Tolls(), k, act, instance=each)[1] for k, each in enumerate(instances)]
+        for name, act in acts.items()
+    }
+    for name, result in comparison.results.items():
+        assert result.returns == pytest.approx(totals[name])
+    expected = np.mean(totals["function"]) - np.mean(totals["search"])
+    assert comparison.difference("function")[0] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_plan_that_breaks_the_wrappers_rule_gets_no_return():
+    planners = {"search": {"method": "search", "iterations": 200}, "nearest": nearest_neighbour}
+    comparison = agents.compare(2, planners, env=range_limit)
+    assert "2 of 2 not playable" in str(comparison)
+    assert np.isnan(comparison.difference("search")[0])
 
 
 def test_a_wrapper_may_change_an_entry_that_is_usually_fixed(tmp_path, tiny):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from agents import Agent
     from agents.cli.lineup import Lineup
     from agents.planning.comparison import Comparison
+    from agents.planning.playing import Trial
+    from agents.planning.tables import Tabular
     from tcvrp_env import KnownSet, Task
 
 _SEED = 2_000_003  # neither training nor validation draws from it
@@ -56,6 +58,7 @@ def benchmark(
     from agents.planning.tables import write_tables
     from agents.plugins import load_object
     from tcvrp_env import InputError
+    from tcvrp_env.tasks import ENVIRONMENTS
 
     options.check_policy_has_agent(policy, agent[0] if agent else None)
     _check_outputs(out or [], [*(sets or ()), *filter(None, [instances])], agent or [])
@@ -70,11 +73,17 @@ def benchmark(
         loaded, runs_by_experiment([*loaded], group), decodings, models, method or [], seconds
     )
     keywords = options.parse_pairs(env_option)
-    if not sets:
-        task = _task(loaded, env, {"num_customers": customers, "instances": instances}, keywords)
-        comparisons: Iterable[Comparison] = [
-            lineup.compare(_instances_of(task, count, seed), task.pairs)
-        ]
+    flags, env = (
+        {"num_customers": customers, "instances": instances},
+        env and env.removeprefix("tcvrp_env:"),
+    )
+    comparisons: Iterable[Tabular]
+    if not sets and env and env not in ENVIRONMENTS:
+        trial = _trial(env, merged(keywords, flags), count, seed)
+        comparisons = [lineup.compare_returns(trial)]
+    elif not sets:
+        task = _task(loaded, env, flags, keywords)
+        comparisons = [lineup.compare(_instances_of(task, count, seed), task.pairs)]
     elif env or instances or customers is not None or seed != _SEED:
         raise InputError("a set has its instances: drop --env, --customers, --instances and --seed")
     else:
@@ -132,6 +141,19 @@ def _task(
             raise InputError("the agents were trained under different rules: choose with --env")
     keywords = merged(keywords, flags) | given
     return Task.of(env or ("VRPTW-v0" if keywords.get("instances") else "TCVRP-v0"), **keywords)
+
+
+def _trial(env: str, keywords: dict[str, Any], count: int | None, seed: int) -> "Trial":
+    from agents.episodes.making import make_environment
+    from agents.planning.playing import Trial
+
+    trial = Trial.of(
+        make_environment(env, keywords, fast=False), 32 if count is None else count, seed
+    )
+    typer.echo(
+        f"\nOn {len(trial)} instances of {env}, with 95% intervals of the paired difference:"
+    )
+    return trial
 
 
 def _load(name: str, policy: str | None, *, alone: bool) -> "Agent":

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from agents.baselines import ortools_data, pyvrp_data
+from agents.episodes.spaces import is_routing
 from agents.planning.comparison import Comparison, compare
 from agents.planning.methods import shipped_agent
 from agents.planning.planner import takes_option
+from agents.planning.playing import Trial
+from agents.planning.returns import ReturnComparison, compare_returns
 from agents.policy.agent import Agent
 from agents.policy.storage import read_json
 from agents.stepwise import nearest_neighbour
@@ -31,11 +34,40 @@ class Lineup:
 
     def compare(self, known: KnownSet, pairs: bool) -> Comparison:
         """Where no costs are known, between nearest neighbour and a solver."""
-        agents = self.agents
-        if len(agents) == 1:
-            agents = {"policy": next(iter(agents.values()))}
-        elif not agents and (known.costs is None or not (self.models or self.methods)):
+        agents = self._labelled_agents()
+        if not agents and (known.costs is None or not (self.models or self.methods)):
             agents = {"policy": shipped_agent(known.rules)}
+        planners, uses = self._planners(agents)
+        reference = None
+        if known.costs is None:
+            reference, method = solver_for(known.instances, known.rules)
+            solver = {reference: {"method": method, "seconds": self.seconds}}
+            planners = {"nearest neighbour": nearest_neighbour, **planners, **solver}
+        comparison = compare(known, planners, reference=reference, pairs=pairs)
+        groups = {
+            f"{name}, {use}": [f"{run}, {use}" for run in runs]
+            for name, runs in self.experiments.items()
+            for use in uses
+        }
+        return replace(comparison, groups=groups)
+
+    def compare_returns(self, trial: Trial) -> ReturnComparison:
+        """In a user's environment. Differences are to the first agent, or else the first row."""
+        agents = self._labelled_agents()
+        if not (agents or self.models or self.methods):
+            agents = {"policy": shipped_agent(trial.rules())}
+        planners, _ = self._planners(agents)
+        is_ours = is_routing(trial.env.observation_space)
+        nearest = {"nearest neighbour": nearest_neighbour} if is_ours else {}
+        return compare_returns(trial, nearest | planners, next(iter(planners)))
+
+    def _labelled_agents(self) -> dict[str, Agent]:
+        return (
+            {"policy": next(iter(self.agents.values()))} if len(self.agents) == 1 else self.agents
+        )
+
+    def _planners(self, agents: dict[str, Agent]) -> tuple[dict[str, Any], list[str]]:
+        """And the names of the uses that each agent is put to."""
         uses: dict[str, dict[str, Any]] = {
             name: {"method": "policy", "decoding": name} for name in self.decodings
         }
@@ -52,19 +84,8 @@ class Lineup:
             f"{label}, {use}": planner | {"agent": agent}
             for label, agent in agents.items()
             for use, planner in uses.items()
-        } | others
-        reference = None
-        if known.costs is None:
-            reference, method = solver_for(known.instances, known.rules)
-            solver = {reference: {"method": method, "seconds": self.seconds}}
-            planners = {"nearest neighbour": nearest_neighbour, **planners, **solver}
-        comparison = compare(known, planners, reference=reference, pairs=pairs)
-        groups = {
-            f"{name}, {use}": [f"{run}, {use}" for run in runs]
-            for name, runs in self.experiments.items()
-            for use in uses
         }
-        return replace(comparison, groups=groups)
+        return planners | others, [*uses]
 
 
 def runs_by_experiment(agents: list[str], as_one: bool) -> dict[str, list[str]]:

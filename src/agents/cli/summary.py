@@ -89,7 +89,7 @@ def _compare_returns(env: Environment, planners: dict[str, Any]) -> _Summary:
         notes.append(f"{solver} has {SOLVER_SECONDS:g} s each, and does not know your changes.")
     results: dict[str, Played] = {}
     for name in _tracked([*planners], "Comparing"):
-        results |= compare_returns(trial, {name: planners[name]}, name).results
+        results |= compare_returns(trial, {name: planners[name]}).results
     text = "\n".join([str(ReturnComparison(results, _GREEDY)), "", *notes])
     return _Summary(text, {name: result.returns for name, result in results.items()}, solver)
 

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from scipy import stats
@@ -19,6 +19,10 @@ from tcvrp_env.errors import check_choice
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import listed_instances
 from tcvrp_env.problem.plan import COST_PARTS
+
+if TYPE_CHECKING:
+    from agents.episodes.making import EnvCode
+    from agents.planning.returns import ReturnComparison
 
 BEST_KNOWN = "best known"
 _SPREAD = "sd of runs"
@@ -125,6 +129,7 @@ class Comparison(Tabular):
         return row
 
 
+@overload
 def compare(
     instances: Sequence[Instance] | KnownSet,
     planners: Mapping[str, Any],
@@ -132,7 +137,28 @@ def compare(
     *,
     reference: str | None = None,
     pairs: bool = False,
-) -> Comparison:
+) -> Comparison: ...
+
+
+@overload
+def compare(
+    instances: int | Sequence[Instance],
+    planners: Mapping[str, Any],
+    *,
+    env: "EnvCode",
+    reference: str | None = None,
+) -> "ReturnComparison": ...
+
+
+def compare(
+    instances: int | Sequence[Instance] | KnownSet,
+    planners: Mapping[str, Any],
+    rules: str | Rules | None = None,
+    *,
+    reference: str | None = None,
+    pairs: bool = False,
+    env: "EnvCode | None" = None,
+) -> "Comparison | ReturnComparison":
     """Run each planner on all instances, or on a set from `load_set`.
 
     A planner is a dict of `solve_many`'s keywords, a `Planner`, an `Agent`, a Stable-Baselines3
@@ -141,7 +167,19 @@ def compare(
 
     Gaps are to `reference`: by default the set's best costs known, else the last planner. The
     rules are by default the set's, else those of the agents, else "vrptw".
+
+    With `env`, the planners play your own environment and are compared by its return. `instances`
+    may then be a number, for the environment to draw.
     """
+    if env is not None:
+        from agents.planning.playing import Trial
+        from agents.planning.returns import compare_returns
+
+        if rules or pairs or isinstance(instances, KnownSet):
+            raise InputError("env has its own rules and observation: drop rules, pairs and the set")
+        return compare_returns(Trial.of(env, instances, seed=0), _runs_of(planners)[0], reference)
+    if isinstance(instances, int):
+        raise InputError("only an environment can draw instances: give env, or a list of them")
     known = instances if isinstance(instances, KnownSet) else None
     instances = listed_instances(
         instances.instances if isinstance(instances, KnownSet) else instances

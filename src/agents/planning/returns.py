@@ -13,7 +13,8 @@ from agents.planning.playing import Episode, Trial
 from agents.planning.solving import Setup
 from agents.planning.tables import Cell, Number, Table, Tabular
 from agents.policy.actor import Actor
-from tcvrp_env import InvalidActionError, Plan
+from tcvrp_env import InputError, InvalidActionError, Plan
+from tcvrp_env.errors import check_choice
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.plan import COST_PARTS
 
@@ -68,7 +69,13 @@ class ReturnComparison(Tabular):
         return Table(["planner", "return", against, *columns, "s each"], rows)
 
 
-def compare_returns(trial: Trial, planners: Mapping[str, Any], reference: str) -> ReturnComparison:
+def compare_returns(
+    trial: Trial, planners: Mapping[str, Any], reference: str | None = None
+) -> ReturnComparison:
+    """Differences are to `reference`, by default the last planner."""
+    if not len(trial) or not planners:
+        raise InputError("a comparison needs at least one instance and one planner")
+    check_choice("reference", reference := reference or [*planners][-1], planners)
     setups = {name: setup_of(planner, pairs=False) for name, planner in planners.items()}
     return ReturnComparison({name: _run(each, trial) for name, each in setups.items()}, reference)
 
