@@ -1,4 +1,4 @@
-"""Insertion, and adaptive large neighbourhood search on top of it."""
+"""Insertion, and ruin and recreate on top of it."""
 
 from agents.search.planners import compile_search, insert, search
 

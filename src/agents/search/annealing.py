@@ -13,52 +13,20 @@ from agents.search.building import new_state
 from agents.search.state import BEST, BEST_TOUR, NONE, State
 from tcvrp_env import Instance, Rules
 from tcvrp_env.problem.plan import split_routes
+from tcvrp_env.problem.tolerances import load_limit
+from tcvrp_env.step.routes import Excess
 
 _SLICE_SECONDS = 0.005  # between looks at the clock, the stop event and Ctrl-C
 _SLICE_ITERATIONS = 1000
 _SLICE_PAIRS = 10**6  # of a customer and a stop, in one slice of the first insertion
 _LEAST_SLICES = 50  # the temperature falls in at least so many steps
-
-T = dict(  # noqa: C408
-    near=15,
-    scan=60,
-    open=0.1,
-    choosy=0.3,
-    blink=0.02,
-    kinds=1.0,
-    whole=30,
-    focus=0.25,
-    short=3,
-    removed=10,
-    longest=10,
-    kept=1000,
-    cross=0,
-    offers=16,
-    least=0.005,
-    step=0.02,
-    legal=0.4,
-    floor=0.02,
-    wild=0.02,
-    fills=3,
-    eager=0.05,
-    adapt=0.0,
-)
-P = dict(  # noqa: C408
-    hot=1.0,
-    cold=0.04,
-    ample=500,
-    strict=0,
-    w0=1,
-    w1=1.2,
-    w2=0.2,
-    w3=0.8,
-    w4=0.2,
-    w5=0.05,
-    w6=0.5,
-    first=10,
-    load=1.0,
-    time=1.0,
-)
+_HOT, _COLD = 1.4, 0.04  # temperatures, in mean legs
+_AMPLE = 500  # iterations for each customer, from which a run can afford to start hot
+_FIRST_PENALTY = 10.0  # times the usual, so that even a short run stays near legal plans
+_PENALTY_PACE, _LARGEST_PENALTY_STEP = 3.0, 0.03  # the step is the pace over √iterations
+# Prizes seem so much higher at first, and are true from halfway on: a new route pays only once it
+# has been improved, and emptying one is easier than filling one.
+_PRIZE_BOOST = 0.8
 
 
 class Annealing:
@@ -92,51 +60,56 @@ class Annealing:
     def run(self, budget: Budget, stop: threading.Event) -> None:
         if self.state.totals[BEST]["missing"] or not self.warm:  # else it has chosen its customers
             self.extend(stop)
-        if not self.rules.capacity_penalty and not self.rules.soft_windows and not P["strict"]:
+        # Under the other rules, passing through illegal plans does not pay.
+        if not (self.rules.capacity_penalty or self.rules.soft_windows):
             self._allow_excess()
         done = self._serve_everyone(budget.part(0.5), stop)
         rest = budget.part(1.0) if budget.timed else Budget(budget.left(done), timed=False)
         self._anneal(rest, stop)
 
     def _allow_excess(self) -> None:
-        """Penalties begin where a mean customer's load, or a mean leg's time, costs a mean leg."""
-        instance, run, leg = self.instance, self.state.run, self._mean_leg()
+        """A mean customer's load too much, or a mean leg's time, usually costs a mean leg."""
+        instance, run, (length, cost) = self.instance, self.state.run, self._mean_leg()
         shipped = sum(2 * each.amount for each in instance.shipments)
         amount = (instance.demand.sum() + instance.pickup.sum() + shipped) / instance.num_customers
-        rate = leg / self._mean_leg(of_cost=False)
-        usual = [P["load"] * leg / (amount or 1.0), P["time"] * rate * instance.speed, rate]
-        run["penalty"], run["usual_penalty"] = np.multiply(usual, P["first"]), usual
+        usual = Excess(load=amount or 1.0, time=length / instance.speed, distance=length)
+        run["usual_penalty"] = cost / np.array(usual)
+        run["penalty"], run["penalty_step"] = _FIRST_PENALTY * run["usual_penalty"], 0.01
         run["is_strict"] = False
 
     def _serve_everyone(self, budget: Budget, stop: threading.Event) -> int:
         """Get a legal plan without anyone missing, if need be. Returns the iterations used."""
-        state = self.state
+        instance, state = self.instance, self.state
 
         def is_short() -> bool:
             return bool(state.totals[BEST]["missing"] > state.run["unreachable"])
 
-        began = state.run["iteration"]
-        state.run["temperature"] = P["hot"] * self._mean_leg()
-        if is_short() and (
-            self.instance.demand[self.rules.required(self.instance)].sum()
-            <= state.params["fleet_capacity"]
-        ):
+        began, state.run["temperature"] = state.run["iteration"], _HOT * self._mean_leg()[1]
+        wanted = state.places["is_required"] & state.places["is_reachable"]
+        demand = state.places["node"]["demand"][wanted].sum()
+        if demand <= load_limit(state.params["fleet_capacity"]):
             for _ in self._slices(budget, stop):
                 if not is_short():
                     break
         # Only legal plans can show who best stays out, or whom a short cut gets there in time.
-        has_short_cuts = self.instance.has_matrix or self.instance.rounding != "exact"
+        has_short_cuts = instance.has_matrix or instance.rounding != "exact"
         if is_short() or (state.run["unreachable"] and has_short_cuts):
             self.state = self._state_with(*self.best)
         return int(state.run["iteration"] - began)
 
     def _anneal(self, budget: Budget, stop: threading.Event) -> None:
+        run = self.state.run
         for progress, iterations in self._slices(budget, stop):
-            effort = min(iterations / self.instance.num_customers / P["ample"], 1.0)
+            effort = min(iterations / self.instance.num_customers / _AMPLE, 1.0)
             # Heat undoes a good start, and a short run has no time to make up for that.
-            hot = P["hot"] * (effort if self.warm else effort**0.25)
-            temperature = hot ** (1 - progress) * min(hot, P["cold"]) ** progress
-            self.state.run["temperature"] = temperature * self._mean_leg()
+            hot = _HOT * (effort if self.warm else effort**0.25)
+            temperature = hot ** (1 - progress) * min(hot, _COLD) ** progress
+            run["temperature"] = temperature * self._mean_leg()[1]
+            run["penalty_step"] = min(
+                _PENALTY_PACE / (iterations + 1) ** 0.5, _LARGEST_PENALTY_STEP
+            )
+            if not self.rules.capacity_penalty:
+                run["prize_share"] = 1 + _PRIZE_BOOST * max(1 - 2 * progress, 0)
 
     def _slices(self, budget: Budget, stop: threading.Event) -> Iterator[tuple[float, float]]:
         """Iterate in slices. Before each, yield the share of the budget used, and the number of
@@ -153,26 +126,18 @@ class Annealing:
             kernels.improve(self.state, count)
             done += count
 
-    def _mean_leg(self, of_cost: bool = True) -> float:
-        """What driving it costs, or its length."""
-        state = self.state
+    def _mean_leg(self) -> tuple[float, float]:
+        """Its length, and what driving it costs."""
+        state, long_leg = self.state, self.instance.extent[0] or 1.0
         routes = state.routes[: state.run["last_route"] + 1]
-        routes = routes[routes["stops"] > 0]
-        lengths = state.stops["before"]["distance"][routes["head"] + 1]
-        longest = self.instance.extent[0]
-        lengths = np.minimum(lengths, longest * (routes["stops"] + 1))
-        if of_cost:
-            lengths = lengths * self._rates[routes["kind"]]
-        return float(lengths.sum() / (routes["stops"].sum() + len(routes) or 1)) or longest or 1.0
+        kinds, legs = state.fleet[routes["kind"]], routes["stops"] + (routes["stops"] > 0)
+        lengths = np.minimum(state.stops["before"]["distance"][routes["head"] + 1], long_leg * legs)
+        rates = kinds["distance_cost"] + kinds["duration_cost"] / self.instance.speed
+        length = float(lengths.sum() / max(legs.sum(), 1)) or long_leg
+        return length, float(lengths @ rates / max(legs.sum(), 1)) or length
 
     def _state_with(self, routes: Routes, vehicles: list[int]) -> State:
         state = new_state(self.instance, self.rules, self.seed)
-        state.run["t"][: len(T)] = list(T.values())
-        state.run["success"] = [0.05 * P[f"w{k}"] ** 0.5 for k in range(7)]
-        if state.run["has_optional"]:
-            state.run["t"][9] *= 0.7
-        fleet = state.fleet
-        self._rates = fleet["distance_cost"] + fleet["duration_cost"] / self.instance.speed
         tour = np.array([row for route in routes for row in (*route, NONE)], np.uint32)
         kernels.load(state, tour, np.array(list(map(self.instance.kind_of, vehicles)), np.uint32))
         return state

@@ -44,7 +44,7 @@ def new_state(instance: Instance, rules: Rules, seed: int) -> State:
     run["missing_cost"] = _MISSING * max(dearest / 10, length * fleet["distance_cost"].max())
     run["unreachable"] = (places["is_required"] & ~places["is_reachable"]).sum()
     run["has_optional"] = not places["is_required"][instance.depots : nodes].all()
-    run["prize_share"], run["success"], run["penalty"], run["is_strict"] = 1.0, 0.05, STRICT, True
+    run["prize_share"], run["penalty"], run["is_strict"] = 1.0, STRICT, True
     totals = np.zeros(3, TOTALS)
     totals["loss"], totals["missing"] = places["loss"].sum(), places["is_required"].sum()
 

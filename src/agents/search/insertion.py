@@ -13,6 +13,8 @@ from tcvrp_env.records import Record, fetch
 from tcvrp_env.step import durations
 from tcvrp_env.step.durations import duration_at, merge_durations
 
+_NEARBY = 12  # neighbours beside whom a customer is tried
+
 
 @routine
 def insert_customer(state: State, customer: int, limit: float, blink: float, nearby: bool) -> bool:
@@ -62,7 +64,7 @@ def _list_routes(state: State, customer: int, nearby: bool, of_neighbours: bool)
         return count
     if nearby:
         run.insertion += 1
-        ranks = min(int(run.t[0]) + 1, state.neighbours.shape[1]) if of_neighbours else 0
+        ranks = min(_NEARBY + 1, state.neighbours.shape[1]) if of_neighbours else 0
         for index in range(-ranks, run.changed_size):
             route = state.lists[CHANGED, max(index, 0)]
             if index < 0:
@@ -86,11 +88,7 @@ def _cheapest(
     """Under hard windows: the stop to put it after, or NONE."""
     params, run, stops, routes = state.params, state.run, state.stops, state.routes
     node, least, choice = fetch(state.places[customer].node), limit, unsigned(NONE)
-    ranks = (
-        min(int(run.t[0]) + 1, state.neighbours.shape[1])
-        if nearby and not params.fleet_clock
-        else 1
-    )
+    ranks = min(_NEARBY + 1, state.neighbours.shape[1]) if nearby and not params.fleet_clock else 1
     for index in range(1 - ranks, count):
         if index < 0:  # the two places beside a neighbour
             beside = stops[neighbour(state, customer, ranks + index)]
@@ -123,6 +121,8 @@ def _added(
     way_out = leg(params, state.places, state.legs_from, customer, stop.next_place)
     skipped = stop.leg.distance if route.stops > 0 else 0.0
     added = base + vehicle.distance_cost * (way_in.distance + way_out.distance - skipped)
+    if added >= limit:
+        return limit, False
     time = merge_durations(before, way_in.time, duration_at(node))
     time = merge_durations(time, way_out.time, fetch(stop.after.time))
     warp = durations.beyond_rounding(params, time, time.warp)

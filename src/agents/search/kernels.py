@@ -23,12 +23,9 @@ from agents.search.state import (
     BEST,
     BEST_TOUR,
     CHANGED,
-    CROSSED_STRINGS,
     CURRENT,
     LIMITS,
     NONE,
-    OTHER_VEHICLE,
-    RUINS,
     State,
     unsigned,
 )
@@ -36,7 +33,8 @@ from tcvrp_env.jit import formula, lean_kernel, routine
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step import episodes
 
-_MEMORY = 500  # uses of a ruin that its success is averaged over
+_LEGAL_SHARE = 0.45  # of iterations in which the accepted plan should keep each limit
+_LEAST_PENALTY, _MOST_PENALTY = 0.1, 1e4  # times the usual
 _FULL_SHARE = 0.3  # of iterations in which the fleet should be as full as it can be
 _PRIZE_STEP = 0.002  # relative change of the felt capacity penalty in one iteration
 
@@ -91,19 +89,17 @@ def improve(given: State, iterations: int) -> None:
     _recount(state)
     # Where each insertion adds to the cost, a repair can give up early.
     only_grows = not (run.has_optional or params.soft_windows or params.balance_rate)
-    only_grows = only_grows and len(state.fleet) == 1 and not params.unused_rate
+    only_grows = only_grows and not params.unused_rate
     for _ in range(iterations):
         begin_change(run)
-        kind = _choose_ruin(state)
         allowance = -run.temperature * math.log(1.0 - uniform(run))
-        ruin(state, kind)
+        ruin(state)
         may_give_up = only_grows and accepted.missing == (0 if run.is_strict else run.unreachable)
         if params.has_matrix and uniform(run) < 0.05:  # there a stop can be a short cut
             may_give_up = False
         repair(state, allowance if may_give_up else np.inf)
 
         change = pricing.felt_change(params, run, current, accepted)
-        run.success[kind] += ((change < -run.negligible) - run.success[kind]) * run.t[21]
         _settle(state, change < allowance or _is_best(state))
         if not run.is_strict:
             _adapt_penalties(state)
@@ -113,29 +109,14 @@ def improve(given: State, iterations: int) -> None:
 
 
 @formula
-def _choose_ruin(state: State) -> int:
-    """By the square of their recent success, but none is ever given up."""
-    run, total = state.run, 0.0
-    kinds = RUINS if len(state.fleet) > 1 else OTHER_VEHICLE
-    for kind in range(kinds):
-        total += run.success[kind] ** 2
-    draw = uniform(run) * total * (1 + kinds * run.t[14])
-    for kind in range(1, kinds):
-        draw -= run.success[kind] ** 2 + run.t[14] * total
-        if draw < 0:
-            return 0 if kind == CROSSED_STRINGS and state.params.has_shipments else kind
-    return 0
-
-
-@formula
 def _adapt_penalties(state: State) -> None:
     """Raise each while its limit is broken, and lower it while it is kept."""
     run, accepted = state.run, state.totals[ACCEPTED]
     for limit in range(LIMITS):
-        step = run.t[15] * (run.t[16] if accepted.broken[limit] > 0 else run.t[16] - 1)
+        step = run.penalty_step * (_LEGAL_SHARE if accepted.broken[limit] > 0 else _LEGAL_SHARE - 1)
         usual = run.usual_penalty[limit]
         run.penalty[limit] = min(
-            max(run.penalty[limit] * (1 + step), usual * run.t[17]), usual * 1e4
+            max(run.penalty[limit] * (1 + step), usual * _LEAST_PENALTY), usual * _MOST_PENALTY
         )
 
 

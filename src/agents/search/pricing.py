@@ -72,6 +72,8 @@ def felt_change(params: Record, run: Record, current: Record, accepted: Record) 
         params, accepted, run.prize_share
     )
     change += _penalty_change(run, current, accepted)
+    if not params.unused_rate:
+        change += (run.prize_share - 1) * (current.loss - accepted.loss)
     return float(change + run.missing_cost * (current.missing - accepted.missing))
 
 

@@ -12,9 +12,14 @@ from agents.search.vehicles import choose_vehicles
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.tolerances import load_limit
 
+_BLINK = 0.01  # the chance of overlooking a place
+_CARELESS_CHANCE = 0.02  # of overlooking half, which gets out of traps that greed always enters
+_MOST_SCANNED = 60  # customers served; beyond, only nearby places are tried
+_VEHICLE_CHANCE = 0.7  # of choosing the changed routes' vehicles afresh
+_EXACT_FILLS = 3  # customers offered to each changed route
 _EAGER_CHANCE = 0.05
-# An optional customer may cost a share of its prize: this much at first, to leave room for better
-# ones, and all of it at the end of the pool.
+# Under a capacity penalty a customer may cost a share of its worth: this much at first, to leave
+# room for better ones, and all of it at the end of the pool.
 _CHOOSIEST = 0.3
 
 
@@ -23,12 +28,15 @@ def repair(state: State, allowance: float) -> None:
     """Insert the pool. It gives up once the plan is sure to cost `allowance` more than before."""
     params, run, totals = state.params, state.run, state.totals[CURRENT]
     _sort_pool(state)
+    changes_vehicles = len(state.fleet) > 1 and uniform(run) < _VEHICLE_CHANCE
+    if changes_vehicles:  # which may yet make up for anything
+        allowance = np.inf
     # Without waiting, a long detour can be what saves a vehicle from being early.
-    nearby = totals.served > run.t[1] and params.wait
+    nearby = totals.served > _MOST_SCANNED and params.wait
     # Some customers pay only together, so now and then the first few are taken at any cost.
-    eager = below(run, run.pool_size + 1) if uniform(run) < run.t[20] else 0
-    opens = run.pool_size > 0 and uniform(run) < run.t[2] and _open_route(state)
-    blink = run.t[4] if uniform(run) > run.t[18] else 0.5
+    eager = below(run, run.pool_size + 1) if uniform(run) < _EAGER_CHANCE else 0
+    opens = run.pool_size > 0 and run.opens_route and _open_route(state)
+    blink = 0.5 if uniform(run) < _CARELESS_CHANCE else _BLINK
     index, size = int(opens), run.pool_size
     while True:
         if index == size and params.unused_rate:
@@ -45,11 +53,11 @@ def repair(state: State, allowance: float) -> None:
             limit = allowance - pricing.driving_change(run, totals, state.totals[ACCEPTED])
         elif index <= eager:
             limit = max(limit, run.missing_cost / 2)
-        elif index <= size and limit < run.missing_cost:
-            limit *= run.t[3] + (1 - run.t[3]) * index / size
+        elif index <= size and params.unused_rate and limit < run.missing_cost:
+            limit *= _CHOOSIEST + (1 - _CHOOSIEST) * index / size
         if not insert_customer(state, customer, limit, blink, nearby) and allowance < np.inf:
             return
-    if len(state.fleet) > 1 and uniform(run) < run.t[5]:
+    if changes_vehicles:
         choose_vehicles(state)
 
 
@@ -59,7 +67,7 @@ def _worth(state: State, customer: int) -> float:
     run, worth = state.run, 0.0
     for row in (unsigned(customer), state.places[customer].target):
         place = state.places[row]
-        worth += place.loss + run.missing_cost * place.is_required
+        worth += place.loss * max(run.prize_share, 1.0) + run.missing_cost * place.is_required
         worth += run.prize_share * state.params.unused_rate * place.node.demand
     return worth
 
@@ -74,7 +82,7 @@ def _offer_exact_fills(state: State) -> None:
         room, slack = capacity - route.delivery, load_limit(capacity) - capacity
         if room <= slack or route.stops == 0:
             continue
-        centre, offers = route.head, int(run.t[19])
+        centre, offers = route.head, _EXACT_FILLS
         for _ in range(1 + below(run, route.stops)):
             centre = state.stops[centre].next
         for rank in range(state.neighbours.shape[1]):

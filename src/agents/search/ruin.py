@@ -1,5 +1,7 @@
 """The ways to take a part of the plan apart. Strings follow Christiaens and Vanden Berghe."""
 
+import numpy as np
+
 from agents.search import pricing
 from agents.search.legs import leg, neighbour
 from agents.search.rng import below, uniform
@@ -7,15 +9,9 @@ from agents.search.routes import add_to_pool, join, refresh_all, remove
 from agents.search.state import (
     ACCEPTED,
     CHANGED,
-    CROSSED_STRINGS,
     CURRENT,
     NONE,
-    OTHER_VEHICLE,
     POOL,
-    RANDOM,
-    RELATED,
-    TURNED_STRINGS,
-    WHOLE_ROUTE,
     State,
     unsigned,
 )
@@ -24,23 +20,36 @@ from tcvrp_env.jit import formula, routine
 from tcvrp_env.records import fetch
 from tcvrp_env.step import routes
 
+STRINGS, CROSSED_STRINGS, TURNED_STRINGS, RELATED, RANDOM, WHOLE_ROUTE, OTHER_VEHICLE = range(7)
+_THRESHOLDS = np.cumsum([1.0, 1.2, 0.1, 0.8, 0.1, 0.05, 0.3])  # from each kind's weight
+_MEAN_REMOVED, _LONGEST_STRING = 8.0, 10.0
+_LONGEST_EMPTIED = 30  # stops of a route that is removed whole
+_FOCUS_CHANCE = 0.4  # of beginning at what is wrong with the plan, if anything is
+_OPENING_CHANCE = 0.05  # that the repair begins with a new route
+_GROUP_CHANCE, _LARGEST_GROUP = 0.8, 40  # around an optional seed who is unserved
 _SPLIT_CHANCE = 0.5  # that a string keeps some customers in its middle
-_OFFERS = 16  # looks for an unserved customer beside those removed
+_OFFERS = 10  # looks for an unserved customer beside those removed
 
 
 @routine
-def ruin(state: State, kind: int) -> None:
+def ruin(state: State) -> None:
     """Fill the pool with customers from around a random one, and with some who are unserved."""
-    run, stops = state.run, state.stops
+    run, stops, kind = state.run, state.stops, _choose_kind(state)
     seed = _choose_seed(state, kind)
     route = stops[seed].route
+    run.opens_route = uniform(run) < _OPENING_CHANCE
     if route == NONE:
         add_to_pool(state, seed)
+        # Under a capacity penalty the whole fleet is out anyway.
+        group_chance = _GROUP_CHANCE * (0.05 if state.params.unused_rate else 1.0)
+        if not state.places[seed].is_required and uniform(run) < group_chance:
+            run.opens_route = True
+            _offer_group(state, seed)
     elif kind == TURNED_STRINGS:
         _turn(state, route)
     elif kind == OTHER_VEHICLE:
         try_another_vehicle(state, route)
-    elif kind == WHOLE_ROUTE and state.routes[route].stops <= run.t[6]:
+    elif kind == WHOLE_ROUTE and state.routes[route].stops <= _LONGEST_EMPTIED:
         head = stops[state.routes[route].head]
         state.routes[route].ruined_in = run.iteration
         while head.next < run.nodes:
@@ -60,6 +69,16 @@ def ruin(state: State, kind: int) -> None:
 
 
 @formula
+def _choose_kind(state: State) -> int:
+    draw = uniform(state.run) * _THRESHOLDS[-1 if len(state.fleet) > 1 else -2]
+    kind = 0
+    while draw >= _THRESHOLDS[kind]:
+        kind += 1
+    # Crossing would part the ends of a shipment.
+    return STRINGS if kind == CROSSED_STRINGS and state.params.has_shipments else kind
+
+
+@formula
 def _random_customer(state: State) -> int:
     return unsigned(state.params.depots + below(state.run, state.params.customers))
 
@@ -68,16 +87,16 @@ def _random_customer(state: State) -> int:
 def _choose_seed(state: State, kind: int) -> int:
     """Anyone; but often someone who is missing, or on a route that breaks a limit."""
     run, seed, totals = state.run, _random_customer(state), state.totals[CURRENT]
-    if totals.missing > run.unreachable and uniform(run) < 0.3:
+    if totals.missing > run.unreachable and uniform(run) < _FOCUS_CHANCE:
         return _next_unserved(state, seed)
-    if not pricing.is_legal(totals) and uniform(run) < run.t[7]:
+    if not pricing.is_legal(totals) and uniform(run) < _FOCUS_CHANCE:
         for _ in range(int(state.params.customers)):
             over = state.routes[state.stops[seed].route].excess
             if over.load + over.time + over.distance > 0:
                 break
             seed = _random_customer(state)
     elif kind == WHOLE_ROUTE:  # a short route is the likeliest to be spared
-        for _ in range(int(run.t[8])):
+        for _ in range(3):
             other = _random_customer(state)
             if 0 < _route_size(state, other) < _route_size(state, seed):
                 seed = other
@@ -92,7 +111,7 @@ def _route_size(state: State, customer: int) -> int:
 @formula
 def _remove_scattered(state: State, seed: int, related: bool) -> None:
     run, rank = state.run, 0
-    for _ in range(2 + below(run, run.t[9])):
+    for _ in range(2 + below(run, _MEAN_REMOVED)):
         if rank >= state.neighbours.shape[1]:
             return
         customer = neighbour(state, seed, rank) if related else _random_customer(state)
@@ -105,8 +124,8 @@ def _remove_scattered(state: State, seed: int, related: bool) -> None:
 def _remove_strings(state: State, seed: int, several: bool) -> tuple[int, int]:
     """Cut a string from each of some routes near `seed`. Returns the stops before the first two."""
     run, totals = state.run, state.totals[CURRENT]
-    longest = min(run.t[10], totals.served / max(totals.routes, 1.0) + 1)
-    strings = max(1 + below(run, 4 * run.t[9] / (1 + longest) - 1), 2 if several else 1)
+    longest = min(_LONGEST_STRING, totals.served / max(totals.routes, 1.0) + 1)
+    strings = max(1 + below(run, 4 * _MEAN_REMOVED / (1 + longest) - 1), 2 if several else 1)
     cut = other_cut = unsigned(NONE)
     for rank in range(state.neighbours.shape[1]):
         customer = neighbour(state, seed, rank)
@@ -116,7 +135,7 @@ def _remove_strings(state: State, seed: int, several: bool) -> tuple[int, int]:
         route.ruined_in = run.iteration
         length = 1 + below(run, min(longest, route.stops))
         splits = not several and 1 < length < route.stops and uniform(run) < _SPLIT_CHANCE
-        kept = 1 + below(run, min(route.stops - length, run.t[11])) if splits else 0
+        kept = 1 + below(run, route.stops - length) if splits else 0
         before = _remove_string(state, customer, length, kept)
         if cut == NONE:
             cut = before
@@ -150,7 +169,7 @@ def _remove_string(state: State, customer: int, length: int, kept: int) -> int:
 
 @formula
 def _may_cross(state: State, cut: int, other_cut: int) -> bool:
-    """Whether two routes could exchange all that follows these stops, at a modest penalty."""
+    """Whether two routes could exchange all that follows these stops, with no more excess."""
     params, run, stops = state.params, state.run, state.stops
     if stops[cut].route == NONE or stops[other_cut].route == NONE:
         return False
@@ -164,7 +183,7 @@ def _may_cross(state: State, cut: int, other_cut: int) -> bool:
         if params.soft_windows:
             over = routes.Excess(over.load, 0.0, over.distance)
         penalty += pricing.penalty(run, over) - pricing.penalty(run, fetch(route.excess))
-    return bool(penalty <= run.t[12] * run.temperature)
+    return bool(penalty <= 0)
 
 
 @routine
@@ -210,11 +229,21 @@ def _turn(state: State, route: int) -> None:
 
 
 @formula
+def _offer_group(state: State, seed: int) -> None:
+    """Enough of the unserved around `seed` to fill a route, which none would pay for alone."""
+    run, offers = state.run, 5 + below(state.run, _LARGEST_GROUP - 5)
+    for rank in range(state.neighbours.shape[1]):
+        customer = neighbour(state, seed, rank)
+        if state.stops[customer].route == NONE and run.pool_size < offers:
+            add_to_pool(state, customer)
+
+
+@formula
 def _offer_unserved(state: State) -> None:
     run, stops, removed = state.run, state.stops, state.run.pool_size
     if not run.has_optional and state.totals[ACCEPTED].missing == 0:
         return  # all who seem unserved are the targets of shipments in the pool
-    for _ in range(int(run.t[13]) if removed else 0):
+    for _ in range(_OFFERS if removed else 0):
         rank = int(uniform(run) ** 3 * state.neighbours.shape[1])
         customer = neighbour(state, state.lists[POOL, below(run, removed)], rank)
         if stops[customer].route == NONE:

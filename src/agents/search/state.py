@@ -17,8 +17,6 @@ from tcvrp_env.records import Record, record_dtype
 from tcvrp_env.step.routes import SEGMENT, Excess, Leg
 
 NONE = 0
-STRINGS, CROSSED_STRINGS, TURNED_STRINGS, RELATED, RANDOM, WHOLE_ROUTE, OTHER_VEHICLE = range(7)
-RUINS = 7
 LIMITS = len(Excess._fields)
 STRICT = 1e30  # a penalty that no saving makes up for
 
@@ -95,14 +93,14 @@ RUN = np.dtype(
         ("negligible", np.float64),  # smaller changes of cost are rounding
         ("missing_cost", np.float64),  # of each required customer unserved, above any saving
         ("unreachable", np.float64),  # required customers whom no trip alone can serve
-        ("prize_share", np.float64),  # of the capacity penalty that the search feels
+        ("prize_share", np.float64),  # of the capacity penalty, or else the prizes, that it feels
         ("penalty", np.float64, (LIMITS,)),  # for a unit of each excess
         ("usual_penalty", np.float64, (LIMITS,)),
-        ("success", np.float64, (RUINS,)),  # each ruin's recent rate of improvement
+        ("penalty_step", np.float64),  # their relative change in one iteration
+        ("opens_route", np.bool_),  # this iteration, for the first customer in the pool
         ("has_optional", np.bool_),
         ("is_strict", np.bool_),  # it never passes through illegal plans
         ("best_is_accepted", np.bool_),  # and is not yet written to `best_tour`
-        ("t", np.float64, (24,)),
     ],
     align=True,
 )
