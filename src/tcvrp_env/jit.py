@@ -7,39 +7,44 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.core.typing.templates import infer_global
+from numba.extending import overload
 
 from tcvrp_env.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Elementwise: TypeAlias = Any  # a scalar in a kernel, else an array or a tensor
 
+# Kernels make no arrays, and so are spared counting references to those that they are given.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_DISPATCHERS: list[Any] = []  # numba's types hold them only weakly
+
 
 def formula(function: Function) -> Function:
     """Mark a function that stays plain Python and that kernels may call too."""
-    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+    return _for_kernels(function, forceinline=True)
 
 
 def routine(function: Function) -> Function:
     """Mark a function for kernels that, unlike a `formula`, is not copied into each caller."""
-    return cast(Function, register_jitable(error_model="numpy", forceinline=False)(function))
+    return _for_kernels(function, forceinline=False)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, keep the result on disk, and run it without the GIL."""
-    return _compiled(function)
-
-
-def lean_kernel(function: Function) -> Function:
-    """A kernel that makes no arrays, and so is spared counting references to those it is given."""
-    return _compiled(function, _nrt=False)
-
-
-def _compiled(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = KernelCache(function)  # as `cache=True` does with numba's own
     return cast(Function, dispatcher)
+
+
+def _for_kernels(function: Function, forceinline: bool) -> Function:
+    """numba's `register_jitable` would compile it again for each kind of caller."""
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(forceinline=forceinline, **unwrapped, **_OPTIONS)(function)
+    infer_global(function, numba.types.Dispatcher(dispatcher))
+    _DISPATCHERS.append(dispatcher)
+    return function
 
 
 def where(condition: Elementwise, if_true: Elementwise, if_false: Elementwise) -> Elementwise:

@@ -4,7 +4,7 @@ import numpy as np
 
 from agents.search.state import LISTS, PLACE, ROUTE, RUN, STOP, STRICT, TOTALS, State
 from tcvrp_env import Instance, Rules
-from tcvrp_env.jit import lean_kernel
+from tcvrp_env.jit import kernel
 from tcvrp_env.problem.batch import OPEN, ROW, Node
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step import routes
@@ -80,7 +80,7 @@ def _places(instance: Instance, rules: Rules, tables: Tables) -> Array:
     return all_places
 
 
-@lean_kernel
+@kernel
 def _judge_trips(
     params: Array, fleets: Array, nodes: Array, matrices: Array, places: Array
 ) -> None:

@@ -29,7 +29,7 @@ from agents.search.state import (
     State,
     unsigned,
 )
-from tcvrp_env.jit import formula, lean_kernel, routine
+from tcvrp_env.jit import formula, kernel, routine
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step import episodes
 
@@ -39,7 +39,7 @@ _FULL_SHARE = 0.3  # of iterations in which the fleet should be as full as it ca
 _PRIZE_STEP = 0.002  # relative change of the felt capacity penalty in one iteration
 
 
-@lean_kernel
+@kernel
 def load(given: State, tour: Array, kinds: Array) -> None:
     """Give a new state its routes: `tour` holds their customers, with a 0 after each."""
     state = by_reference(given)
@@ -63,7 +63,7 @@ def load(given: State, tour: Array, kinds: Array) -> None:
     _write_best_tour(state)
 
 
-@lean_kernel
+@kernel
 def extend(given: State, first: int, end: int) -> None:
     """Insert the unserved among these customers, in order, each at its cheapest legal place."""
     state = by_reference(given)
@@ -80,7 +80,7 @@ def extend(given: State, first: int, end: int) -> None:
     _write_best_tour(state)
 
 
-@lean_kernel
+@kernel
 def improve(given: State, iterations: int) -> None:
     """Ruin and repair so many times, at the state's temperature."""
     state = by_reference(given)

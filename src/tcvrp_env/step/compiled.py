@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tcvrp_env.jit import formula, lean_kernel, minimum, routine
+from tcvrp_env.jit import formula, kernel, minimum, routine
 from tcvrp_env.problem.batch import ROW
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
@@ -71,7 +71,7 @@ class Episodes:
         return taken
 
 
-@lean_kernel
+@kernel
 def _step(
     params: Array,
     fleets: Array,

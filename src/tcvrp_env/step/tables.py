@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tcvrp_env.jit import formula, lean_kernel, minimum, routine
+from tcvrp_env.jit import formula, kernel, minimum, routine
 from tcvrp_env.problem.batch import ROW, VEHICLE, Batch
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT, Instance
@@ -146,7 +146,7 @@ def unserved_price(places: Places, fleet: Array, customer: int) -> float:
     return price
 
 
-@lean_kernel
+@kernel
 def _fill_all_legs(params: Array, nodes: Array, matrices: Array, legs: Array) -> None:
     for slot in range(len(params)):
         places = Places(params[slot], nodes[slot], matrices)
@@ -154,7 +154,7 @@ def _fill_all_legs(params: Array, nodes: Array, matrices: Array, legs: Array) ->
             fill_legs(places, origin, legs[slot, :, origin])
 
 
-@lean_kernel
+@kernel
 def _load(
     slots: Array,
     first: int,

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from agents.policy.decoder import formulas
 from tcvrp_env import InputError
-from tcvrp_env.jit import lean_kernel
+from tcvrp_env.jit import kernel
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.observation import FLAG_ROWS, LEG_ROWS, VEHICLE, Observation
@@ -53,7 +53,7 @@ def logits(
     return scores
 
 
-@lean_kernel
+@kernel
 def _vehicle_features(
     vehicle: Array, way_home: Array, unserved: Array, units: Array, out: Array
 ) -> None:
@@ -71,7 +71,7 @@ def _vehicle_features(
                 out[row, state, index] = feature
 
 
-@lean_kernel
+@kernel
 def _logits(
     weighs_urgency: bool,
     scores: Array,

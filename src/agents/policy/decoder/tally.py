@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from agents.policy.decoder import compiled
-from tcvrp_env.jit import lean_kernel
+from tcvrp_env.jit import kernel
 from tcvrp_env.problem.geometry import Array
 
 
@@ -32,7 +32,7 @@ class Tally:
         return sums
 
 
-@lean_kernel
+@kernel
 def _follow(table: Array, now: Array, before: Array, sums: Array) -> None:
     instances, states, nodes = now.shape
     for row in range(instances):
