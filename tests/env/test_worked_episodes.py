@@ -169,3 +169,35 @@ def test_giving_up_does_not_dodge_the_balance_term():
     env = make(Instance(np.zeros((32, 2)), 1, capacity=30), "soft")
     legal, masked = (play(env, [*range(1, 31), *end])[3]["cost"] for end in ([0, 31, 0], [31]))
     assert masked >= legal == 14.5  # the spread of routes of 30 and 1
+
+
+def test_a_vehicle_whose_trip_would_not_pay_may_stay_home():
+    instance = Instance([[0, 0], [0.1, 0], [1, 1]], [0, 40, 1], capacity=40, vehicles=2)
+    assert mask_after(instance, [], "tcvrp") == [0, 1, 1]
+    assert mask_after(instance, [1, 0], "tcvrp") == [1, 0, 1]
+    *_, done, info = play(make(instance, "tcvrp"), [1, 0, 0])
+    assert done and info["cost"] == pytest.approx(0.45)
+
+
+def test_replacing_a_matrix_derives_the_speed_afresh():
+    legs = 1 - np.eye(3)
+    instance = Instance(distances=60 * legs, durations=legs, capacity=1)
+    assert (instance.speed, instance.replace(durations=2 * legs).speed) == (60, 30)
+    assert instance.replace(speed=7).replace(durations=2 * legs).speed == 7
+
+
+def test_loads_in_single_precision_fit_and_whole_ones_are_exact():
+    shares = Instance(np.zeros((6, 2)), np.float32(8 / 40), capacity=1)
+    assert evaluate(shares, [[1, 2, 3, 4, 5]]).feasible
+    assert mask_after(shares, [1, 2, 3, 4])[5]
+    grams = Instance(np.zeros((3, 2)), [0, 4 * 10**7, 1], capacity=4 * 10**7)
+    assert evaluate(grams, [[1, 2]]).violations and not mask_after(grams, [1])[2]
+
+
+@pytest.mark.parametrize(("way", "is_legal"), [(100, True), (100.01, False), (101.5, False)])
+def test_a_far_off_clock_does_not_widen_the_tolerance(way, is_legal):
+    now = 1.8e9
+    instance = Instance(
+        [[0, 0], [0, 0], [way, 0]], early=[0, now, 0], late=[np.inf, now, now + 100], capacity=1
+    )
+    assert evaluate(instance, [[1, 2]]).feasible == mask_after(instance, [1])[2] == is_legal

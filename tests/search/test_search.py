@@ -8,6 +8,7 @@ import pytest
 from random_cases import random_instance, random_rules, random_variant
 from search.brute_force import HARD_RULES, SOFT_RULES, assert_optimal, tiny_instance, under
 
+from agents.errors import SolverError
 from agents.planning.budget import Budget
 from agents.search import compile_search, insert, kernels, search
 from agents.search.annealing import Annealing
@@ -127,3 +128,32 @@ def test_an_interrupted_search_gives_its_best_so_far(instance, monkeypatch, how)
 def test_bad_input_is_named(instance, options, message):
     with pytest.raises(InputError, match=message):
         search(instance, "vrptw", **options)
+
+
+def test_a_stop_ends_the_first_insertion_of_a_long_route():
+    [instance] = Task.of("SoftVRPTW-v0", num_customers=4000, num_vehicles=1, capacity=10**6).sample(
+        1
+    )
+    stop = threading.Event()
+    stop.set()
+    assert 0 < search(instance, "soft-wait", stop=stop).served < 1000
+
+
+def test_exact_fills_are_found_in_tenths_too():
+    for instance in Task.of("TCVRP-v0", num_customers=60).sample(3):
+        tenths = instance.replace(demand=instance.demand / 10, capacity=4)
+        assert search(tenths, "tcvrp", iterations=5000).unused_capacity == pytest.approx(
+            0, abs=1e-9
+        )
+
+
+def test_customers_who_pay_only_together_get_a_route():
+    rng = np.random.default_rng(0)
+    coords = np.vstack([[0, 0], 10 + rng.random((20, 2)) / 10])
+    assert search(Instance(coords, prize=2, capacity=1), "vrptw", iterations=500).served == 20
+
+
+def test_an_illegal_result_raises(instance, monkeypatch):
+    monkeypatch.setattr(Annealing, "best", ([[1], [1]], [0, 1]))
+    with pytest.raises(SolverError, match="visited 2 times"):
+        search(instance, "vrptw", iterations=1)

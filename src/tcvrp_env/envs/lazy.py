@@ -1,5 +1,6 @@
 """Values of a vector environment's `info` that plain dicts and arrays cannot be."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +11,11 @@ from tcvrp_env.problem.geometry import Array
 _UNBUILT = object()
 
 
+@functools.cache
+def _blank(keys: tuple[str, ...]) -> dict[str, Any]:
+    return dict.fromkeys(keys, _UNBUILT)
+
+
 class LazyInfo(dict[str, Any]):
     """A dict whose values are built when first read, since most steps' infos never are."""
 
@@ -17,7 +23,7 @@ class LazyInfo(dict[str, Any]):
 
     @staticmethod
     def of(keys: tuple[str, ...], build: Callable[[str], Any]) -> "LazyInfo":
-        info = LazyInfo(dict.fromkeys(keys, _UNBUILT))
+        info = LazyInfo(_blank(keys))
         info._build = build
         return info
 

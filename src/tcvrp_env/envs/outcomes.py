@@ -42,8 +42,9 @@ def batch_totals(episodes: Episodes) -> dict[str, Any]:
 
 def batch_outcomes(episodes: Episodes, over: Array, terminated: Array) -> LazyInfo:
     """As `SyncVectorEnv` would gather the single environments' last infos."""
-    states, trails = episodes.states[over], episodes.trails[over]
-    unserved, counts = episodes.flags[over, UNSERVED], episodes.tables.fleets["count"][over]
+    # `take` copies whole records, and so is several times as quick as indexing.
+    states, trails = episodes.states.take(over), episodes.trails.take(over, 0)
+    flags, fleets = episodes.flags.take(over, 0), episodes.tables.fleets.take(over, 0)
     is_over = terminated.copy()
 
     def build(key: str) -> Array:
@@ -57,7 +58,7 @@ def batch_outcomes(episodes: Episodes, over: Array, terminated: Array) -> LazyIn
         column = np.full(len(is_over), None, object)
         for row, episode in enumerate(over.tolist()):
             actions = trails[row, : states["steps"][row]].tolist()
-            column[episode] = lists(actions, unserved[row], counts[row])[key]
+            column[episode] = lists(actions, flags[row, UNSERVED], fleets["count"][row])[key]
         return column.view(ListArray)
 
     return LazyInfo.of(_BATCH_KEYS, build)

@@ -84,7 +84,8 @@ class RoutingEnv(gym.Env[Observation, Any]):
         self._action[0] = node
         view, rewards = batch.step(self._action)
         self._over = batch.episodes.states["done"].item(0)
-        return self._observe(view), rewards.item(), self._over, False, self._info()
+        info = self._info() if self._over or self._always_totals else {}
+        return self._observe(view), rewards.item(), self._over, False, info
 
     def action_masks(self) -> Array:
         """(nodes,) bool, true for legal actions."""

@@ -3,6 +3,7 @@
 from collections import namedtuple
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +28,10 @@ class Node(NamedTuple):
 
 
 # The rows of `Batch.nodes`, by name. `origin` and `target` are the other end of a shipment, or 0.
-_ROWS = (*Node._fields, "prize", "origin", "target", "x", "y")
+_ROWS = ("x", "y", *Node._fields, "prize", "origin", "target")
 ROW: Any = namedtuple("Rows", _ROWS)(*range(len(_ROWS)))
+DEFAULTS = np.array([COLUMNS.get(name, 0.0) for name in _ROWS])[:, None]
+_PLAIN_ROWS = ROW.pickup  # the later ones keep their defaults unless there are features
 
 OPEN = -1  # as a route's end
 VEHICLE = np.dtype(
@@ -57,7 +60,7 @@ HEADER = np.dtype(
 class Batch:
     """Generators fill these arrays directly, because making each `Instance` would be slow."""
 
-    nodes: Array  # (instances, ROW, nodes)
+    nodes: Array  # (instances, ROW, nodes); without the rows that generated instances do not use
     positions: Array  # (instances, nodes, 2), as Instance.positions
     fleets: Array  # (instances, kinds) of VEHICLE, padded with zeros
     headers: Array  # (instances,) of HEADER
@@ -90,9 +93,9 @@ class Batch:
         features: frozenset[str],
     ) -> "Batch":
         """Wrap generated arrays, unchecked: rows of `nodes`, and fields of one kind of vehicle."""
-        nodes = np.empty((len(coords), len(ROW), coords.shape[1]))
+        nodes = np.empty((len(coords), len(ROW) if features else _PLAIN_ROWS, coords.shape[1]))
         rows = COLUMNS | {"x": coords[..., 0], "y": coords[..., 1]} | columns
-        for name, row in ROW._asdict().items():
+        for row, name in enumerate(_ROWS[: nodes.shape[1]]):
             nodes[:, row] = rows.get(name, 0.0)
         fleets = np.zeros((len(coords), 1), VEHICLE)
         for name, values in vehicle.items():
@@ -103,6 +106,15 @@ class Batch:
         for name, value in (common | {"length_cap": np.inf, "time_cap": np.inf}).items():
             headers[name] = value
         return Batch(nodes, coords, fleets, headers, features)
+
+    @cached_property
+    def all_rows(self) -> Array:
+        """`nodes`, with every row."""
+        count, given, size = self.nodes.shape
+        if given == len(ROW):
+            return self.nodes
+        rest = np.broadcast_to(DEFAULTS[given:], (count, len(ROW) - given, size))
+        return np.concatenate([self.nodes, rest], 1)
 
     @property
     def depots(self) -> int:
@@ -118,7 +130,8 @@ class Batch:
     def instance(self, index: int) -> Instance:
         if self.originals:
             return self.originals[index]
-        nodes, vehicle = self.nodes[index], self.fleets[index, 0]
+        nodes, vehicle = DEFAULTS.repeat(self.nodes.shape[2], 1), self.fleets[index, 0]
+        nodes[: self.nodes.shape[1]] = self.nodes[index]
         origins = np.flatnonzero(nodes[ROW.target])
         return Instance(
             self.positions[index],

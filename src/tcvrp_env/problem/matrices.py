@@ -6,7 +6,7 @@ from tcvrp_env.problem.geometry import Array
 
 NO_ROAD = 1e100  # from here on a cell is infinite: `np.nan_to_num` makes 1.8e308 of infinity
 _JUMP = 2.0  # a leg so many times as long as the next shorter one begins the outliers
-_REMOTE = 100.0  # times the lower quartile of round trips: such a place has no road at all
+_REMOTE = 100.0  # times the lower quartile of round trips: such a place may have no road at all
 _WAYPOINTS = 32
 
 
@@ -21,7 +21,10 @@ def longest_typical_leg(matrix: Array) -> float:
     measured = trips[(trips > 0) & np.isfinite(trips)]
     if not len(measured):
         return float(matrix.max(where=np.isfinite(matrix), initial=0))
-    is_connected = trips <= _REMOTE * np.quantile(measured, 0.25, method="lower")
+    is_near = trips <= _REMOTE * np.quantile(measured, 0.25, method="lower")
+    # The legs to a real place far off differ from each other. Typed numbers do not.
+    is_typed = _are_alike(matrix[is_near]) | _are_alike(matrix.T[is_near])
+    is_connected = is_near | (np.isfinite(trips) & ~is_typed)
     is_plausible = matrix <= out[is_connected].max() + back[is_connected].max()
     lengths = np.append(matrix.max(where=is_plausible, initial=0), np.unique(matrix[~is_plausible]))
     jumps = np.append(lengths[1:] > _JUMP * lengths[:-1], True)
@@ -44,6 +47,12 @@ def with_detours(matrix: Array, longest: float) -> Array:
     mended = matrix.copy()
     mended[origins, targets] = detours
     return mended
+
+
+def _are_alike(rows: Array) -> Array:
+    """(columns,)"""
+    alike: Array = (rows == rows[0]).all(axis=0)
+    return alike
 
 
 def _shortest_ways(matrix: Array) -> Array:

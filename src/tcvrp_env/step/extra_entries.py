@@ -17,7 +17,7 @@ def extra_entries(batch: Batch, all_params: Array, layout: Layout) -> Observatio
     if not layout.entries:
         return {}
     params: Record = all_params.view(np.recarray)[:, None]
-    rows = batch.nodes.swapaxes(0, 1)
+    rows = batch.all_rows.swapaxes(0, 1)
     is_customer = np.arange(rows.shape[-1]) >= layout.depots
     padding = np.zeros((len(batch), layout.kinds - batch.fleets.shape[1]), batch.fleets.dtype)
     fleets = np.concatenate([batch.fleets, padding], 1).view(np.recarray)

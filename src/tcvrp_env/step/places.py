@@ -17,7 +17,7 @@ from tcvrp_env.step import routes
 from tcvrp_env.step.routes import Leg, Segment
 
 DISTANCE, TRAVEL_TIME = range(2)  # the rows of a table of legs
-_NODE_FIELDS = len(Node._fields)
+_NODE_FIELDS, _FIRST_FIELD = len(Node._fields), getattr(ROW, Node._fields[0])
 
 
 class Places(NamedTuple):
@@ -27,7 +27,7 @@ class Places(NamedTuple):
 
 
 def node_at(places: Any, node: Elementwise) -> Node:
-    return Node(*(places.row(row, node) for row in range(_NODE_FIELDS)))
+    return Node(*(places.row(getattr(ROW, name), node) for name in Node._fields))
 
 
 def partner(places: Any, row: int, node: Elementwise) -> Elementwise:
@@ -41,7 +41,9 @@ def leg(places: Any, origin: Elementwise, target: Elementwise) -> Leg:
 
 @overload(node_at, jit_options={"forceinline": True})
 def _node_in_kernel(places, node):  # type: ignore[no-untyped-def]
-    return lambda places, node: Node(*to_fixed_tuple(places.nodes[:, node], _NODE_FIELDS))
+    return lambda places, node: Node(
+        *to_fixed_tuple(places.nodes[_FIRST_FIELD:, node], _NODE_FIELDS)
+    )
 
 
 @overload(partner, jit_options={"forceinline": True})

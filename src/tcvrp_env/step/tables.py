@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tcvrp_env.jit import formula, kernel, minimum, routine
-from tcvrp_env.problem.batch import ROW, VEHICLE, Batch
+from tcvrp_env.problem.batch import DEFAULTS, ROW, VEHICLE, Batch
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT, Instance
 from tcvrp_env.problem.rules import Rules
@@ -48,6 +48,7 @@ class Tables:
         self.params = np.zeros(slots, PARAMS)
         self.fleets = np.zeros((slots, layout.kinds), VEHICLE)
         self.nodes = np.empty((slots, LATEST + 1, nodes))
+        self.nodes[:, :LATEST] = DEFAULTS
         self.matrices = np.empty((0, 2, nodes, nodes))
         self.fixed = np.empty((slots, 2 + len(FIXED_ROWS), nodes), np.float32)
         self.problem = np.empty((slots, len(PROBLEM)), np.float32)
@@ -81,8 +82,9 @@ class Tables:
             if key not in self.extras:
                 self.extras[key] = np.zeros((len(self.params), *values.shape[1:]), values.dtype)
             self.extras[key][slots] = values[rows]
+        nodes = batch.all_rows if self.features else batch.nodes  # else the defaults still stand
         _load(
-            slots, first, params, batch.fleets, batch.nodes, batch.positions, problem,
+            slots, first, params, batch.fleets, nodes, batch.positions, problem,
             self.params, self.fleets, self.nodes, self.matrices, self.fixed, self.problem,
         )  # fmt: skip
 
@@ -101,12 +103,13 @@ class Tables:
         return legs
 
     def observe(self, pairs: bool = False, copy: bool = True) -> Observation:
-        """The observation's fixed entries, (slots, ...)."""
+        """The observation's fixed entries, (slots, ...). An edit must not outlast a step."""
         if copy:
             entries = fixed_entries(self.fixed.copy(), self.problem.copy())
             entries |= {key: values.copy() for key, values in self.extras.items()}
         else:
-            entries = fixed_entries(self.fixed, self.problem) | self.extras
+            entries = fixed_entries(_read_only(self.fixed), _read_only(self.problem))
+            entries |= {key: _read_only(values) for key, values in self.extras.items()}
         return entries | self.observe_pairs() if pairs else entries
 
     def observe_pairs(self) -> Observation:
@@ -132,6 +135,12 @@ class Tables:
             self.matrices[index, DISTANCE], self.matrices[index, TRAVEL_TIME] = instance.matrices()
             owners[index], index_of[instance] = instance, index
         return [index_of.get(each, 0) for each in instances]
+
+
+def _read_only(values: Array) -> Array:
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 def layout_of(batch: Batch) -> Layout:
@@ -177,7 +186,7 @@ def _load(
             fleets[slot, kind] = new_fleets[row, kind]
         for index in range(problem.shape[1]):
             problem[slot, index] = new_problem[row, index]
-        for field in range(LATEST):
+        for field in range(new_nodes.shape[1]):
             source, target = new_nodes[row, field], nodes[slot, field]
             for node in range(len(source)):
                 target[node] = source[node]
