@@ -40,7 +40,9 @@ def test_observations_do_not_depend_on_the_number_typed(cell):
 
 
 @pytest.mark.parametrize(
-    "rules", ["vrptw", Rules.of("soft-wait", early_penalty=0)], ids=["hard", "soft"]
+    "rules",
+    ["vrptw", Rules.of("soft-wait", early_penalty=0, balance_penalty=0)],
+    ids=["hard", "soft"],
 )
 @pytest.mark.parametrize("cell", NO_ROAD)
 def test_search_finds_as_good_a_plan(cell, rules):
