@@ -12,19 +12,21 @@ import agents
 from agents.stepwise import nearest_neighbour
 from experiments.common import TEST_SEED
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.step.observation import Observation
+from tcvrp_env.step.observation import FIXED_KEYS, Observation
 
 AT_ONCE = 250
 Player = Callable[[Observation], Array]  # from a batch of observations to their actions
 
 
 def dead_ends(player: Player, customers: int, seed: int) -> Array:
-    """For each of AT_ONCE episodes, whether it ended in one."""
-    env = gym.make_vec("PDPTW-v0", AT_ONCE, num_customers=customers, autoreset_mode="Disabled")
+    """For the first episode of each of AT_ONCE environments, whether it ended in one."""
+    env = gym.make_vec("PDPTW-v0", AT_ONCE, num_customers=customers)
     (obs, _), over = env.reset(seed=seed), np.zeros(AT_ONCE, bool)
     met = over.copy()
+    # Later episodes do not count, and their instances would each make a policy encode anew.
+    first = {key: obs[key].copy() for key in FIXED_KEYS if key in obs}
     while not over.all():
-        obs, _, terminated, _, info = env.step(player(obs))
+        obs, _, terminated, _, info = env.step(player(obs | first))
         met |= terminated & ~over & info.get("dead_end", False)
         over |= terminated
     return met

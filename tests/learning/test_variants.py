@@ -20,7 +20,7 @@ from agents.training.metrics import read_metrics
 from tcvrp_env import Instance, Task, Vehicle
 from tcvrp_env.problem.evaluation import plan_of_actions
 from tcvrp_env.problem.instance import FEATURES
-from tcvrp_env.step.observation import EXTRA_ENTRIES, Layout
+from tcvrp_env.step.observation import EXTRA_ENTRIES, FIXED_KEYS, Layout, observation_space
 
 EVERYTHING = Layout(frozenset(EXTRA_ENTRIES), kinds=4)
 
@@ -29,7 +29,7 @@ def reader(shape=None):
     """An untrained network in which every entry has a say."""
     torch.manual_seed(0)
     shape = shape or Architecture(layers=1, rich_pairs=True)
-    policy = AttentionPolicy(shape.model_copy(update={"variant_entries": tuple(EXTRA_ENTRIES)}))
+    policy = AttentionPolicy(shape.reading(observation_space(5, layout=EVERYTHING), FIXED_KEYS))
     for parameter in policy.parameters():
         parameter.data += 0.03 * torch.randn_like(parameter)
     return Actor(policy)
@@ -141,6 +141,19 @@ def test_one_model_takes_any_number_of_kinds_depots_and_customers(tmp_path, tiny
         plans = agent.plans([instance], rules, "greedy")
         assert not plans[0].violations
         assert play_stepwise(agent.predict, [instance], rules, instance.has_matrix) == plans
+
+
+def test_ppo_learns_to_pass_over_a_dear_kind_of_vehicle(tmp_path, tiny):
+    def generator(rng):
+        fleet = [Vehicle(3, 6, fixed_cost=cost) for cost in rng.permutation([0.0, 3.0])]
+        return Instance(rng.random((7, 2)), demand=1, fleet=fleet)
+
+    settings = {"env": "VRPTW-v0", "env_options": {}, "generator": generator, "validations": 1}
+    agent = agents.train(tmp_path, **tiny | settings | {"updates": 60, "batch_size": 16})
+    plans = agent.plans(
+        [generator(np.random.default_rng(seed)) for seed in range(20)], None, "greedy"
+    )
+    assert sum(not (plan.fixed_cost or plan.unserved) for plan in plans) >= 16
 
 
 def test_a_shipped_model_goes_on_to_learn_shipments(tmp_path, tiny_own):

@@ -136,4 +136,4 @@ def test_coordinates_around_a_billionth_are_planned_as_well(env, options):
     instances, names = task.sample(6), ("coords", "early", "late", "service")
     tiny = [each.replace(**{key: getattr(each, key) * 1e-9 for key in names}) for each in instances]
     usual = mean_cost(instances, task.rules)
-    assert mean_cost(tiny, task.rules) * 1e9 < 1.02 * usual
+    assert mean_cost(tiny, task.rules) * 1e9 == pytest.approx(usual, rel=0.02)

@@ -63,9 +63,12 @@ class Architecture(BaseModel):
     rich_pairs: bool = False  # more features of pairs, which attention also passes on to the nodes
     urgency: bool = True  # the pointer weighs candidates by their urgency
     plain: bool = False  # Kool et al.'s model: no pair bias, candidate features or residual decoder
+    # An instance without any deadline is shown with a long day. Our extra entries turn this on.
+    long_days: bool = False
     # Training takes these from the environment: our extra entries, and those that a user added.
     variant_entries: tuple[str, ...] = ()
     extra_entries: tuple[Entry, ...] = ()
+    chooses_kinds: bool = False  # it has had several kinds of vehicle, so it may pass over one
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -81,20 +84,24 @@ class Architecture(BaseModel):
 
     def is_like(self, trained: Self) -> bool:
         """Whether they agree in all that is not left to training."""
-        left = {"variant_entries", "extra_entries"}
+        left = {"variant_entries", "extra_entries", "chooses_kinds", "long_days"}
         left |= {"fill_bins"} if self.fill_bins is None else set()
         return self.model_dump(exclude=left) == trained.model_dump(exclude=left)
 
     def reading(self, space: spaces.Dict, fixed_keys: Collection[str]) -> Self:
         """With those entries of `space` that it does not read yet."""
         entries, nodes = list(self.extra_entries), space["action_mask"].shape or ()
-        ours = layout_in(space).entries
+        ours, _, kinds = layout_in(space)
         known = {*CORE_ENTRIES, *_OPTIONAL_ENTRIES, *ours, *(entry.name for entry in entries)}
         for name in sorted(space.keys() - known):
             entries.append(Entry.of(name, space[name], nodes, name in fixed_keys))
-        variants = tuple(sorted(ours.union(self.variant_entries)))
         return self.model_copy(
-            update={"variant_entries": variants, "extra_entries": tuple(entries)}
+            update={
+                "variant_entries": tuple(sorted(ours.union(self.variant_entries))),
+                "extra_entries": tuple(entries),
+                "long_days": self.long_days or bool(ours),
+                "chooses_kinds": self.chooses_kinds or kinds > 1,
+            }
         )
 
 

@@ -28,7 +28,7 @@ _HIDDEN = -1e4  # an attention score that leaves a node out, and is finite in an
 class Encoding(NamedTuple):
     """All that the decoder needs of an instance; the first axis of each is the instance."""
 
-    units: Tensor  # (2,): of length and time
+    units: Tensor  # (3,): the `Units`
     columns: Tensor  # (3, nodes): early, late and demand
     keys: Tensor  # (width, nodes), of the pointer
     glimpse: tuple[Tensor, ...]  # keys and values, (heads, nodes, width / heads)
@@ -73,14 +73,14 @@ class AttentionPolicy(nn.Module):
             # The untrained policy prefers near customers, and any customer to going home.
             self.weigh_features.bias.data[:3] = torch.tensor([-0.25, -0.25, -0.5])
         self.extras = ExtraEntries(shape.extra_entries, width)
-        self.variants = Variants(shape.variant_entries, width)
+        self.variants = Variants(shape)
         self._taken_names = [
             each.name for each in shape.extra_entries if each.name in EXTRA_ENTRIES
         ]
 
     def encode(self, obs: Observation) -> Encoding:
         """From the observation's fixed entries, (instances, ...)."""
-        shape, units, given = self.architecture, Units.of(obs), obs
+        shape, units, given = self.architecture, Units.of(obs, self.architecture.long_days), obs
         obs = self._ours(obs)
         precedes = variant_features.must_precede(obs) if "shipment" in obs else None
         usual = features.node_features(obs, units)
@@ -104,7 +104,7 @@ class AttentionPolicy(nn.Module):
             as_current = as_current + as_remaining.mean(1, keepdim=True)
         return Encoding(
             torch.cat(units, -1)[:, 0],
-            torch.stack([obs["early"], obs["late"], obs["demand"]], 1),
+            torch.stack([obs["early"], obs["late"] / units.day[:, 0], obs["demand"]], 1),
             keys.mT.contiguous() * (shape.width**-0.5 * (2 if shape.plain else 0.4)),
             tuple(split_heads(part, shape.glimpse_heads).contiguous() for part in glimpse),
             Tally(as_current),

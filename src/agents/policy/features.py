@@ -12,6 +12,7 @@ from agents.policy.decoder.formulas import demand_bin, log_length
 from tcvrp_env.step.observation import NO_DEADLINE, PROBLEM, Observation
 
 NODE_FEATURES = 22
+_ENDLESS_DAY = 30.0
 
 
 class Units(NamedTuple):
@@ -19,20 +20,25 @@ class Units(NamedTuple):
 
     length: Tensor
     time: Tensor
+    day: Tensor  # from times to shares of the day
 
     @staticmethod
-    def of(obs: Observation) -> "Units":
+    def of(obs: Observation, long_days: bool) -> "Units":
+        """Where nothing has a deadline the horizon is arbitrary, and `long_days` replaces it."""
         side = (obs["coords"].amax(1) - obs["coords"].amin(1)).amax(-1)[:, None, None]
         zoom = 1 / torch.where(side > 0, side, 1.0)
-        return Units(zoom, zoom * obs["problem"][:, None, PROBLEM.index("horizon"), None])
+        time = zoom * obs["problem"][:, None, PROBLEM.index("horizon"), None]
+        is_endless = (obs["late"].amin(1) >= NO_DEADLINE)[:, None, None] & long_days
+        return Units(zoom, time, torch.where(is_endless, time / _ENDLESS_DAY, 1.0))
 
 
 def node_features(obs: Observation, units: Units) -> Tensor:
     """(instances, nodes, NODE_FEATURES)."""
-    length, time = units.length[:, 0], units.time[:, 0]
+    length, day = units.length[:, 0], units.day[:, 0]
+    time, service = units.time[:, 0] / day, obs["service"] * day
     place, home = obs["coords"] * units.length, obs["home_distance"] * length
     direction = place / (place.norm(dim=-1, keepdim=True) + 1e-6)
-    demand, early, late = obs["demand"], obs["early"], obs["late"]
+    demand, early, late = obs["demand"], obs["early"] * day, obs["late"]
     typical_demand = demand.mean(1, keepdim=True) + 1e-6
     is_depot = torch.zeros_like(demand)
     is_depot[:, : obs["fleet_depots"].shape[-1] if "fleet_depots" in obs else 1] = 1
@@ -48,8 +54,8 @@ def node_features(obs: Observation, units: Units) -> Tensor:
         log_length((late - early).clamp(min=0) * time) / 3,
         (late * time).clamp(-1, 10) / 5 - 1,
         (late >= NO_DEADLINE).float(),
-        log_length(obs["service"] * time) / 2 + 1,
-        (obs["service"] * 10).clamp(max=5),
+        log_length(service * time) / 2 + 1,
+        (service * 10).clamp(max=5),
         log_length(time) / 2 - 1,
         log_length(typical_demand) + 2,
         torch.log1p(problem["capacity_penalty"] * length) / 2,
@@ -80,7 +86,7 @@ def pair_features(obs: Observation, units: Units, rich: bool, precedes: Tensor |
     """
     distance, travel = legs(obs, units)
     early, late, service = (obs[key][:, None] * units.time for key in ("early", "late", "service"))
-    busy = service.mT + travel
+    late, busy = late / units.day, service.mT + travel
     least_wait = (early - late.mT - busy).clamp(0, 3)
     slack = (late - early.mT - busy) * 3
     if precedes is not None:

@@ -1,6 +1,5 @@
 """How the attention policy reads fleets, depots, pickups, shipments, prizes and release times."""
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 import torch
@@ -8,16 +7,19 @@ from torch import Tensor, nn
 
 from agents.policy import haste
 from agents.policy import variant_features as features
+from agents.policy.architecture import Architecture
 from agents.policy.decoder.tally import Tally
 from agents.policy.features import Units
 from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.observation import KIND, ROUTE, VEHICLE, Observation
 
+_WAY_HOME = ("home_distance", "home_time")
+
 
 class VariantEncoding(NamedTuple):
     """As `Encoding`. What an instance has no entry for is empty."""
 
-    constants: Tensor  # (4,): the `Units`, the depot's closing, and 1 if there are pickups
+    constants: Tensor  # (4,): units of length and time, the depot's closing, 1 if any pickups
     ways_home: Tensor  # (nodes, 2): distance and time, as observed
     counts: Tensor  # (kinds,)
     depot_detours: Tensor  # (kinds, nodes)
@@ -26,14 +28,15 @@ class VariantEncoding(NamedTuple):
 
 
 class Variants(nn.Module):
-    """Weights for those of the observation's `entries` that the policy was trained with.
+    """Weights for those of the observation's entries that the policy was trained with.
 
     All start at zero, so a trained network that is given more entries acts as before.
     """
 
-    def __init__(self, entries: Collection[str], width: int) -> None:
+    def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.entries = frozenset(entries)
+        self.entries, self.chooses_kinds = frozenset(shape.variant_entries), shape.chooses_kinds
+        width = shape.width
 
         def weights(sizes: dict[str, int], other: int) -> nn.ParameterDict:
             own = sorted(sizes.keys() & self.entries)
@@ -59,9 +62,7 @@ class Variants(nn.Module):
         has_shipments, has_depots = self._reads("partner", obs), self._reads("fleet_depots", obs)
         return VariantEncoding(
             torch.cat([units.length[:, 0], units.time[:, 0], closing, pickups], 1),
-            torch.stack([obs["home_distance"], obs["home_time"]], -1)
-            if "fleet" in obs
-            else nothing,
+            torch.stack([obs[key] for key in _WAY_HOME], -1) if "fleet" in obs else nothing,
             obs["fleet"][..., KIND.index("count")] if has_depots else nothing,
             features.depot_detours(obs, units, legs) if has_depots else nothing,
             haste.timetable(obs, units) if "shipment" in obs else nothing,
@@ -81,11 +82,10 @@ class Variants(nn.Module):
         for key, way in zip(("distance", "travel_time"), ways.unbind(-1), strict=True):
             obs[key] = obs[key].clone()
             obs[key][..., DEPOT] += way * route["open"]
-        if "route" not in self.entries:
+        if not self.chooses_kinds:
             vehicle, mask = features.named(obs["vehicle"], VEHICLE), obs["action_mask"].clone()
-            passes = (vehicle["stops"] == 0) & (
-                vehicle["vehicles_left"] > route["like_vehicles_left"]
-            )
+            has_later_kinds = vehicle["vehicles_left"] > route["like_vehicles_left"]
+            passes = has_later_kinds & (vehicle["stops"] == 0)
             mask[..., DEPOT] *= ~(passes & mask[..., 1:].any(-1))
             obs["action_mask"] = mask
         return obs

@@ -65,7 +65,7 @@ def _vehicle_features(
                 count += unserved[row, state, node]
             features = formulas.vehicle_features(
                 vehicle[row, state], way_home[row, state],
-                count, nodes - 1, units[row, 0], units[row, 1],
+                count, nodes - 1, units[row, 0], units[row, 1], units[row, 2],
             )  # fmt: skip
             for index, feature in enumerate(features):
                 out[row, state, index] = feature

@@ -1,6 +1,6 @@
 """Features of the vehicle and of a candidate, written once, for scalars in kernels and for tensors.
 
-`length` and `time` are the factors of `features.Units`.
+`length`, `time` and `day` are the factors of `features.Units`.
 """
 
 from typing import Any
@@ -47,6 +47,7 @@ def vehicle_features(
     customers: int,
     length: Elementwise,
     time: Elementwise,
+    day: Elementwise,
 ) -> tuple[Elementwise, ...]:
     """`vehicle` has the observation's entry along its first axis; `unserved` is a count."""
     room, clock, vehicles_left, pressure, stops, _, mean_stops, stops_spread = vehicle
@@ -55,7 +56,7 @@ def vehicle_features(
         room * 3 - 1.5,
         log_length(room) / 2 + 0.5,
         clamp(room * 4, 0.0, 2.0) - 1,
-        clamp(clock, 0.0, 2.0) * 3 - 1,
+        clamp(clock * day, 0.0, 2.0) * 3 - 1,
         log(1 + clock * time),
         vehicles_left * 2 - 1,
         pressure * 4 - 2,

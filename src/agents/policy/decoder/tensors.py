@@ -8,11 +8,11 @@ from tcvrp_env.step.observation import VEHICLE, Observation
 
 
 def vehicle_features(obs: Observation, units: Tensor) -> Tensor:
-    """(instances, states, VEHICLE_FEATURES), from `units` (instances, 2)."""
-    length, time = units[:, None].unbind(-1)
+    """(instances, states, VEHICLE_FEATURES), from `units` (instances, 3)."""
+    length, time, day = units[:, None].unbind(-1)
     features = formulas.vehicle_features(
         obs["vehicle"].unbind(-1), obs["distance"][..., 0],
-        obs["unserved"].float().sum(-1), obs["unserved"].shape[-1] - 1, length, time,
+        obs["unserved"].float().sum(-1), obs["unserved"].shape[-1] - 1, length, time, day,
     )  # fmt: skip
     return torch.stack(features, -1)
 
@@ -34,7 +34,7 @@ def logits(
         columns: (instances, 3, nodes) of early, late and demand.
         company, last_stops: (instances, states, lookahead · nodes) and (..., fill_bins · nodes).
     """
-    nodes, (length, time) = scores.shape[-1], units[:, None, None].unbind(-1)
+    nodes, (length, time, _) = scores.shape[-1], units[:, None, None].unbind(-1)
     room, clock = (obs["vehicle"][..., VEHICLE.index(key), None] for key in ("room", "clock"))
     early, late, demand = columns[:, None].unbind(2)
     is_depot = (torch.arange(nodes, device=scores.device) == 0).float()
