@@ -54,3 +54,11 @@ def test_whoever_does_not_fit_is_left_unserved():
     instance = Instance([[0, 0], [1, 0], [0, 1]], demand=6, capacity=10, vehicles=1)
     plan = insert(instance, "vrptw")
     assert (plan.routes, plan.unserved, plan.feasible) == ([[1]], [2], False)
+
+
+def test_a_customer_is_inserted_only_if_its_prize_pays():
+    line = Instance([[0, 0], [1, 0], [2, 0], [3, 0]], prize=[0, 0, 5, 1], capacity=1)
+    assert insert(line, "vrptw").routes == [[2]]
+    assert insert(line.replace(prize=[0, 0, 3, 4], shipments=[(2, 3, 1)]), "vrptw").routes == [
+        [2, 3]
+    ]

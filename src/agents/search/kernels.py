@@ -74,7 +74,8 @@ def extend(given: State, first: int, end: int) -> None:
         if state.stops[customer].route == NONE and place.origin == NONE:
             begin_change(run)
             add_to_pool(state, customer)
-            limit = run.missing_cost if place.loss == 0 or place.is_required else place.loss
+            takes_anyone = place.loss == 0 and not state.params.serve_all
+            limit = run.missing_cost if takes_anyone else pricing.worth(state, unsigned(customer))
             insert_customer(state, unsigned(customer), limit, 0.0, nearby)
             _settle(state, pricing.is_legal(state.totals[CURRENT]))
     _write_best_tour(state)

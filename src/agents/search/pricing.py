@@ -1,6 +1,6 @@
 """What the search feels of a route and of a plan: their cost, plus penalties for broken limits."""
 
-from agents.search.state import CURRENT, LIMITS, State
+from agents.search.state import CURRENT, LIMITS, State, unsigned
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.batch import Node
 from tcvrp_env.problem.tolerances import load_limit
@@ -114,3 +114,14 @@ def least_added(state: State, route: Record, node: Node, more: float) -> float:
     return float(
         added + vehicle.fixed_cost * (route.stops == 0) + added_imbalance(state, route, more)
     )
+
+
+@formula
+def worth(state: State, customer: int) -> float:
+    """What serving it saves, as the search feels it; for a shipment, both its ends."""
+    run, worth = state.run, 0.0
+    for row in (unsigned(customer), state.places[customer].target):
+        place = state.places[row]
+        worth += place.loss * max(run.prize_share, 1.0) + run.missing_cost * place.is_required
+        worth += run.prize_share * state.params.unused_rate * place.node.demand
+    return worth

@@ -48,7 +48,7 @@ def repair(state: State, allowance: float) -> None:
         place = state.places[customer]
         if place.is_required and not (run.is_strict or place.is_reachable):
             continue  # it would be worth any penalty, and so keep the plan illegal
-        limit = _worth(state, customer)
+        limit = pricing.worth(state, customer)
         if allowance < np.inf:
             limit = allowance - pricing.driving_change(run, totals, state.totals[ACCEPTED])
         elif index <= eager:
@@ -59,17 +59,6 @@ def repair(state: State, allowance: float) -> None:
             return
     if changes_vehicles:
         choose_vehicles(state)
-
-
-@formula
-def _worth(state: State, customer: int) -> float:
-    """What serving it saves, as the search feels it; for a shipment, both its ends."""
-    run, worth = state.run, 0.0
-    for row in (unsigned(customer), state.places[customer].target):
-        place = state.places[row]
-        worth += place.loss * max(run.prize_share, 1.0) + run.missing_cost * place.is_required
-        worth += run.prize_share * state.params.unused_rate * place.node.demand
-    return worth
 
 
 @formula
