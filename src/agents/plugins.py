@@ -1,5 +1,6 @@
 """Users' own code, named as "file.py:name" or "package.module:name"."""
 
+import functools
 import importlib
 import importlib.util
 import sys
@@ -37,6 +38,12 @@ def name_of(code: str | Callable[..., Any]) -> str:
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise InputError(f"there is no file {path}")
+    return _run_file(path.absolute(), path.read_bytes())
+
+
+@functools.cache
+def _run_file(path: Path, source: bytes) -> ModuleType:
+    """Once for each `source`, since a file may register things, and several flags may name it."""
     spec = importlib.util.spec_from_file_location(f"_tcvrp_user_{path.stem}", path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -92,10 +92,14 @@ def test_an_own_environment_is_trained_and_benchmarked_by_its_return(tcvrp, tmp_
     monkeypatch.setattr("agents.cli.summary.COMPARED_INSTANCES", 2)
     monkeypatch.setattr("agents.cli.summary.SOLVER_SECONDS", 0.02)
     env = "examples.range_limit:make"
-    code, out, _ = tcvrp(f"train {SMALL} --env {env} --out run")
+    code, out, _ = tcvrp(f"train {SMALL} --env {env} -e limit=2.9 --out run")
     assert code == 0 and re.search(r"\| policy, greedy +\| +-\d", out) and "| PyVRP" in out
     code, _, error = tcvrp("benchmark --agent run")
     assert code == 2 and f"--env {env}" in error
-    code, out, _ = tcvrp(f"benchmark --agent run --env {env} --customers 6 --count 2 --out t.csv")
+    code, out, _ = tcvrp(f"benchmark --agent run --env {env} --count 2 --out t.csv")
+    assert f"{env} num_customers=6 limit=2.9," in out
     assert code == 0 and re.search(r"\| policy, best +\| +-\d", out)
     assert '"return"' in (tmp_path / "t.csv").read_text()
+    flags = "--count 2 --decoding greedy --agent vrptw --group --customers 5"
+    code, out, _ = tcvrp(f"benchmark --agent run --env {env} {flags}")
+    assert "limit=2.9 num_customers=5," in out and "| run to vrptw, greedy, mean of 2 " in out

@@ -10,6 +10,7 @@ import agents
 from agents.episodes import FIXED_KEYS
 from agents.episodes.builtin import BuiltinEnvironment
 from agents.episodes.making import make_environment
+from agents.plugins import load_object
 from agents.stepwise import nearest_neighbour
 from agents.training.metrics import read_metrics
 from examples.range_limit import make as range_limit
@@ -187,9 +188,40 @@ def test_registered_ids_train_and_ours_keep_the_fast_path(tmp_path, monkeypatch)
         code = code or gym.spec("VRPTW-v0").entry_point
         spec = gym.envs.registration.EnvSpec(name, code, kwargs=keywords)
         monkeypatch.setitem(gym.registry, name, spec)
+    with pytest.raises(InputError, match=r"with these options.*'colour'"):
+        agents.train(tmp_path, **SMALL, env="Pick-v0", env_options={"colour": 1})
     assert agents.train(tmp_path, **SMALL, env="Pick-v0").fixed_keys == []
     for env in ("Mine-v0", "tcvrp_env:TCVRP-v0", lambda: gym.make("SoftVRPTW-v0")):
         assert isinstance(make_environment(env, {}), BuiltinEnvironment)
+
+
+def test_a_list_of_runs_gets_its_mean_return():
+    def best(obs):
+        return np.argmax(obs["prize"] * obs["action_mask"])
+
+    def first(obs):
+        return np.argmax(obs["action_mask"])
+
+    comparison = agents.compare(4, {"best": best, "both": [best, first]}, env=Pick)
+    high, low = (comparison.returns(f"both, run {number}").mean() for number in (1, 2))
+    assert high > low and comparison.difference("best")[0] == pytest.approx((high - low) / 2)
+    assert comparison.spread("both") == pytest.approx((high - low) / 2**0.5)
+    assert "| both, mean of 2 " in str(comparison)
+
+
+def test_a_policy_that_does_not_fit_the_environment_is_named(tmp_path):
+    with pytest.raises(InputError, match="lacks the attention policy's entries"):
+        agents.load("vrptw").play(Pick, 1)
+    with pytest.raises(InputError, match="for 5 actions, and cannot play 7"):
+        agents.train(tmp_path, **SMALL, env=Pick).play(Tolls, 1)
+
+
+def test_a_users_file_runs_again_only_once_it_is_edited(tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text("def make(): return 1")
+    assert load_object(f"{file}:make") is load_object(f"{file}:make")
+    file.write_text("def make(): return 22")
+    assert load_object(f"{file}:make")() == 22
 
 
 def endless(env):

@@ -84,6 +84,7 @@ def test_runs_that_differ_only_in_their_seed_are_averaged(tmp_path, monkeypatch)
     [
         ("cvrp50 --customers 20", "has its instances"),
         ("cvrp50 --out gaps.pdf", "must end in"),
+        ("--instances . --count -3", "--count"),
         (". --out gaps.csv", "among the instances"),
     ],
 )

@@ -58,8 +58,10 @@ def benchmark(
     from agents.planning.tables import write_tables
     from agents.plugins import load_object
     from tcvrp_env import InputError
+    from tcvrp_env.errors import check_count
     from tcvrp_env.tasks import ENVIRONMENTS
 
+    count = None if count is None else check_count("--count", count)
     options.check_policy_has_agent(policy, agent[0] if agent else None)
     _check_outputs(out or [], [*(sets or ()), *filter(None, [instances])], agent or [])
     loaded = {name: _load(name, policy, alone=len(agent or ()) == 1) for name in agent or ()}
@@ -79,7 +81,10 @@ def benchmark(
     )
     comparisons: Iterable[Tabular]
     if not sets and env and env not in ENVIRONMENTS:
-        trial = _trial(env, merged(keywords, flags), count, seed)
+        trained_with = _options_of_run(Path(agent[0]), env) if agent else {}
+        if instances or customers is not None:
+            trained_with = {name: each for name, each in trained_with.items() if name not in flags}
+        trial = _trial(env, merged(trained_with | keywords, flags), count, seed)
         comparisons = [lineup.compare_returns(trial)]
     elif not sets:
         task = _task(loaded, env, flags, keywords)
@@ -150,10 +155,30 @@ def _trial(env: str, keywords: dict[str, Any], count: int | None, seed: int) -> 
     trial = Trial.of(
         make_environment(env, keywords, fast=False), 32 if count is None else count, seed
     )
+    label = " ".join([env, *(f"{name}={value}" for name, value in keywords.items())])
     typer.echo(
-        f"\nOn {len(trial)} instances of {env}, with 95% intervals of the paired difference:"
+        f"\nOn {len(trial)} instances of {label}, with 95% intervals of the paired difference:"
     )
     return trial
+
+
+def _options_of_run(folder: Path, env: str) -> dict[str, Any]:
+    """The keywords that a run gave this environment, as far as they import nothing."""
+    from agents.training.run import SETTINGS, stored_settings
+
+    if not (folder / SETTINGS).exists():
+        return {}
+    settings = stored_settings(folder)
+    if _code_name(str(settings.env)) != _code_name(env) or "env_options" in settings.own_parts():
+        return {}
+    code = dict.fromkeys(settings.own_parts().keys() & {"reward", "generator"})
+    return settings.model_copy(update=code).env_keywords()[-1]
+
+
+def _code_name(code: str) -> tuple[str, str]:
+    """The same for "a/b.py:make" and "a.b:make", and after the file has moved."""
+    location, _, name = code.rpartition(":")
+    return Path(location.removesuffix(".py")).name.rpartition(".")[2], name
 
 
 def _load(name: str, policy: str | None, *, alone: bool) -> "Agent":

@@ -44,22 +44,25 @@ class Lineup:
             solver = {reference: {"method": method, "seconds": self.seconds}}
             planners = {"nearest neighbour": nearest_neighbour, **planners, **solver}
         comparison = compare(known, planners, reference=reference, pairs=pairs)
-        groups = {
-            f"{name}, {use}": [f"{run}, {use}" for run in runs]
-            for name, runs in self.experiments.items()
-            for use in uses
-        }
-        return replace(comparison, groups=groups)
+        return replace(comparison, groups=self._groups(uses))
 
     def compare_returns(self, trial: Trial) -> ReturnComparison:
         """In a user's environment. Differences are to the first agent, or else the first row."""
         agents = self._labelled_agents()
         if not (agents or self.models or self.methods):
             agents = {"policy": shipped_agent(trial.rules())}
-        planners, _ = self._planners(agents)
+        planners, uses = self._planners(agents)
         is_ours = is_routing(trial.env.observation_space)
         nearest = {"nearest neighbour": nearest_neighbour} if is_ours else {}
-        return compare_returns(trial, nearest | planners, next(iter(planners)))
+        comparison = compare_returns(trial, nearest | planners, next(iter(planners)))
+        return replace(comparison, groups=self._groups(uses))
+
+    def _groups(self, uses: list[str]) -> dict[str, list[str]]:
+        return {
+            f"{name}, {use}": [f"{run}, {use}" for run in runs]
+            for name, runs in self.experiments.items()
+            for use in uses
+        }
 
     def _labelled_agents(self) -> dict[str, Agent]:
         return (

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
@@ -89,8 +90,17 @@ def _factory(env: EnvCode) -> Callable[..., Any]:
         ) from None
     if spec.entry_point is None:
         return lambda num_envs, **options: gym.make_vec(name, num_envs, **options)
-    # We check the contract ourselves, and Gymnasium's checker would warn once for each episode.
-    return functools.partial(gym.make, replace(spec, disable_env_checker=True))
+    return functools.partial(_make_registered, spec)
+
+
+def _make_registered(spec: EnvSpec, /, **options: Any) -> gym.Env[Any, Any]:
+    try:
+        # We check the contract ourselves, and Gymnasium's checker would warn for each episode.
+        return gym.make(replace(spec, disable_env_checker=True), **options)
+    except TypeError as error:
+        if "argument" not in str(error):  # a fault in the user's code keeps its traceback
+            raise
+        raise InputError(f"the environment cannot be made with these options: {error}") from error
 
 
 def _vector(made: Any) -> VectorEnv[Any, Any, Any]:

@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from agents.planning.returns import ReturnComparison
 
 BEST_KNOWN = "best known"
-_SPREAD = "sd of runs"
+SPREAD = "sd of runs"
 
 
 @dataclass(frozen=True)
@@ -92,15 +92,13 @@ class Comparison(Tabular):
             for name in COST_PARTS
             if any(getattr(plan, name) for plan in plans)
         }
-        after = {runs[-1]: name for name, runs in self.groups.items()}
-        names = [each for run in self.results for each in (run, after.get(run)) if each is not None]
-        rows = [self._row(name, parts) for name in names]
+        rows = [self._row(name, parts) for name in row_names(self.results, self.groups)]
         labels = {"rules": rules_label(self.rules)}
         if self.known and self.known.name:
             labels |= {"set": self.known.name, "instances": str(len(self.known.instances))}
         if self.known and self.known.costs is not None:
             rows.append({"planner": BEST_KNOWN, "cost": Number(self.known.costs.mean())})
-        gaps = [f"against {self.reference}", *[_SPREAD] * bool(self.groups)]
+        gaps = [f"against {self.reference}", *[SPREAD] * bool(self.groups)]
         return Table(["planner", "cost", *gaps, *parts, "served", "fill", "s each"], rows, labels)
 
     def _runs(self, name: str) -> list[str]:
@@ -119,7 +117,7 @@ class Comparison(Tabular):
             "served": Number(served, ".1f"),
             "fill": Number(result.mean("fill"), ".0%"),
             "s each": Number(result.seconds),
-            _SPREAD: Number(self.spread(name), ".2%"),
+            SPREAD: Number(self.spread(name), ".2%"),
         }
         if result.failures:
             row[against] = f"{result.failures} of {len(plans)} not feasible"
@@ -177,7 +175,7 @@ def compare(
 
         if rules or pairs or isinstance(instances, KnownSet):
             raise InputError("env has its own rules and observation: drop rules, pairs and the set")
-        return compare_returns(Trial.of(env, instances, seed=0), _runs_of(planners)[0], reference)
+        return compare_returns(Trial.of(env, instances, seed=0), planners, reference)
     if isinstance(instances, int):
         raise InputError("only an environment can draw instances: give env, or a list of them")
     known = instances if isinstance(instances, KnownSet) else None
@@ -186,24 +184,22 @@ def compare(
     )
     if not instances or not planners:
         raise InputError("a comparison needs at least one instance and one planner")
-    names = [*planners]
     if known:
         rules = Rules.of(rules or known.rules)
         known.check_rules(rules)
-        names += [BEST_KNOWN] * (known.costs is not None)
-    reference = reference or names[-1]
-    entries, groups = _runs_of(planners)
-    names += [run for runs in groups.values() for run in runs]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"two rows would be named {twice[0]!r}: rename the planner")
-    check_choice("reference", reference, names)
+    best = [BEST_KNOWN] if known and known.costs is not None else []
+    entries, groups = runs_of(planners, taken=best)
+    reference = reference or [*planners, *best][-1]
+    check_choice("reference", reference, [*entries, *groups, *best])
     setups = {name: setup_of(each, pairs) for name, each in entries.items()}
     rules = chosen_rules(rules, (setup.planner for setup in setups.values()))
     results = {name: _run(setup, instances, rules) for name, setup in setups.items()}
     return Comparison(results, reference, rules, known, groups)
 
 
-def _runs_of(planners: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[str]]]:
+def runs_of(
+    planners: Mapping[str, Any], taken: Sequence[str] = ()
+) -> tuple[dict[str, Any], dict[str, list[str]]]:
     """Each run as a planner of its own, and the names of each list's runs."""
     entries, groups = {}, {}
     for name, entry in planners.items():
@@ -214,7 +210,16 @@ def _runs_of(planners: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, lis
             raise InputError(f"the planner {name!r} is a list without runs")
         groups[name] = [f"{name}, run {number}" for number in range(1, len(entry) + 1)]
         entries |= zip(groups[name], entry, strict=True)
+    names = [*planners, *taken, *(run for runs in groups.values() for run in runs)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two rows would be named {twice[0]!r}: rename the planner")
     return entries, groups
+
+
+def row_names(planners: Iterable[str], groups: Mapping[str, list[str]]) -> list[str]:
+    """Each group follows the last of its runs."""
+    after = {runs[-1]: name for name, runs in groups.items()}
+    return [each for run in planners for each in (run, after.get(run)) if each is not None]
 
 
 @dataclass

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 
 from agents.episodes.custom import GymEnvironment
 from agents.episodes.making import EnvCode, make_environment, task_of
 from agents.episodes.protocol import Environment, EpisodeBatch
+from agents.episodes.spaces import is_routing
 from agents.planning.decoding import Decoding
 from agents.policy import rollout
 from agents.policy.actor import Actor
+from agents.policy.mlp import MlpPolicy
 from tcvrp_env import InputError, Instance, InvalidActionError, Rules
 from tcvrp_env.errors import check_count
 from tcvrp_env.problem.instance import listed_instances
@@ -68,6 +71,7 @@ class Trial:
     def decode(self, actor: Actor, decoding: Decoding, seed: int = 0) -> list[Episode]:
         """On each instance, the episode with the highest return."""
         (actions,) = self.env.observation_space["action_mask"].shape or ()
+        _check_fits(actor, self.env.observation_space, actions)
         copies, best = decoding.copies(actions - 1), dict[int, Episode]()
         symmetries = decoding.symmetries if "coords" in self.env.fixed_keys else 1
         jobs = [(index, symmetry) for index in range(len(self)) for symmetry in range(symmetries)]
@@ -97,6 +101,13 @@ class Trial:
             played.rewards.append(rewards)
         played.outcomes = episodes.outcomes()
         return _best_episodes(played)[0]
+
+
+def _check_fits(actor: Actor, space: spaces.Dict, actions: int) -> None:
+    if actor.is_ours and not is_routing(space):
+        raise InputError("this environment lacks the attention policy's entries: train one on it")
+    if isinstance(actor.policy, MlpPolicy) and (known := len(actor.policy.actions)) != actions:
+        raise InputError(f"the MLP was trained for {known} actions, and cannot play {actions}")
 
 
 def _best_episodes(played: rollout.Rollout) -> list[Episode]:

@@ -2,12 +2,19 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from agents.planning.comparison import Stepwise, paired_difference, setup_of
+from agents.planning.comparison import (
+    SPREAD,
+    Stepwise,
+    paired_difference,
+    row_names,
+    runs_of,
+    setup_of,
+)
 from agents.planning.methods import Policy
 from agents.planning.playing import Episode, Trial
 from agents.planning.solving import Setup
@@ -41,32 +48,57 @@ class Played:
 
 @dataclass(frozen=True)
 class ReturnComparison(Tabular):
+    """A name is a planner's, or that of a group of runs, which stands for their mean."""
+
     results: dict[str, Played]
     reference: str
+    groups: dict[str, list[str]] = field(default_factory=dict)
+
+    def returns(self, name: str) -> Array:
+        """On each instance."""
+        returns: Array = np.mean([run.returns for run in self._runs(name)], axis=0)
+        return returns
 
     def difference(self, name: str) -> tuple[float, float]:
         """Mean return less the reference's, and half the width of its paired 95% interval."""
-        return paired_difference(self.results[name].returns - self.results[self.reference].returns)
+        return paired_difference(self.returns(name) - self.returns(self.reference))
+
+    def spread(self, name: str) -> float:
+        """The sample standard deviation of the mean returns of a group's runs."""
+        means = [run.returns.mean() for run in self._runs(name)]
+        return float(np.std(means, ddof=1)) if len(means) > 1 else np.nan
 
     def table(self) -> Table:
-        keys = [
-            key
+        parts = {
+            key.replace("_", " "): key
             for key in ("cost", *COST_PARTS, "served")
             if any(np.nan_to_num(result.mean(key)) for result in self.results.values())
-        ]
-        columns, against = {key.replace("_", " "): key for key in keys}, f"against {self.reference}"
-        rows = []
-        for name, result in self.results.items():
-            row: dict[str, Cell] = {"planner": name, "return": Number(result.returns.mean())}
-            if result.failures:
-                row[against] = f"{result.failures} of {len(result.episodes)} not playable"
-            elif name != self.reference:
-                difference, margin = self.difference(name)
-                row[against] = Number(difference, "+.3f", margin)
-            for column, key in columns.items():
-                row[column] = Number(result.mean(key), ".1f" if key == "served" else ".3f")
-            rows.append(row | {"s each": Number(result.seconds)})
-        return Table(["planner", "return", against, *columns, "s each"], rows)
+        }
+        rows = [self._row(name, parts) for name in row_names(self.results, self.groups)]
+        differences = [f"against {self.reference}", *[SPREAD] * bool(self.groups)]
+        return Table(["planner", "return", *differences, *parts, "s each"], rows)
+
+    def _runs(self, name: str) -> list[Played]:
+        return [self.results[run] for run in self.groups.get(name, [name])]
+
+    def _row(self, name: str, parts: dict[str, str]) -> dict[str, Cell]:
+        runs, against = self._runs(name), f"against {self.reference}"
+        episodes = [episode for run in runs for episode in run.episodes]
+        result = Played(episodes, float(np.mean([run.seconds for run in runs])))
+        row: dict[str, Cell] = {
+            "planner": f"{name}, mean of {len(runs)}" if name in self.groups else name,
+            "return": Number(result.returns.mean()),
+            "s each": Number(result.seconds),
+            SPREAD: Number(self.spread(name)),
+        }
+        for column, key in parts.items():
+            row[column] = Number(result.mean(key), ".1f" if key == "served" else ".3f")
+        if result.failures:
+            row[against] = f"{result.failures} of {len(episodes)} not playable"
+        elif name != self.reference:
+            difference, margin = self.difference(name)
+            row[against] = Number(difference, "+.3f", margin)
+        return row
 
 
 def compare_returns(
@@ -75,9 +107,11 @@ def compare_returns(
     """Differences are to `reference`, by default the last planner."""
     if not len(trial) or not planners:
         raise InputError("a comparison needs at least one instance and one planner")
-    check_choice("reference", reference := reference or [*planners][-1], planners)
-    setups = {name: setup_of(planner, pairs=False) for name, planner in planners.items()}
-    return ReturnComparison({name: _run(each, trial) for name, each in setups.items()}, reference)
+    entries, groups = runs_of(planners)
+    check_choice("reference", reference := reference or [*planners][-1], [*entries, *groups])
+    setups = {name: setup_of(planner, pairs=False) for name, planner in entries.items()}
+    results = {name: _run(each, trial) for name, each in setups.items()}
+    return ReturnComparison(results, reference, groups)
 
 
 def _run(setup: Setup, trial: Trial) -> Played:

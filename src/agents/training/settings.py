@@ -167,7 +167,8 @@ class Settings(BaseModel):
 
     def budget_label(self) -> str:
         seconds = self.seconds or (None if self.updates else DEFAULT_SECONDS)
-        limits = [seconds and f"{seconds:g} s", self.updates and f"{self.updates:,} updates"]
+        updates = self.updates and f"{self.updates:,} update{'s' * (self.updates > 1)}"
+        limits = [seconds and f"{seconds:g} s", updates]
         return " or ".join(limit for limit in limits if limit)
 
     def progress(self, updates: int, seconds: float) -> float:
