@@ -93,10 +93,7 @@ def test_a_dead_end_ends_the_episode_and_says_so():
     )
     env, actions = gym.make("PDPTW-v0", instance=instance, on_invalid="raise"), [1, 2, 3, 4, 5]
     obs = play(env, actions)[1]
-    assert obs["on_board"].sum() == 5 and not obs["action_mask"][0]
-    while not obs["action_mask"][0]:
-        actions.append(obs["action_mask"].argmax())
-        obs = env.step(actions[-1])[0]
+    assert obs["on_board"].sum() == 5 and obs["action_mask"].tolist() == [1] + [0] * 10
     info = env.step(0)[4]
     assert info["dead_end"] and not info["invalid_action"] and info["unserved_price"] >= 10
     assert not plan_of_actions(instance, actions, "vrptw").violations

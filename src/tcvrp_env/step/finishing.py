@@ -1,8 +1,8 @@
 """Whether a route can still be finished after one more customer: the mask's exact test.
 
-With shipments on board that is a routing problem of its own. The deliveries are sorted by their
-deadlines, and each of GROUPS must fit in some order, together with the customer's own delivery.
-That is exact for up to three on board. With more, it excludes no legal plan but may miss dead ends.
+With shipments on board that is a routing problem of its own. The deliveries still due are listed,
+the customer's own first and the rest by deadline, and each of GROUPS must fit in some order. That
+is exact for up to four. With more, it excludes no legal plan but may miss a dead end.
 """
 
 import itertools
@@ -16,9 +16,9 @@ from tcvrp_env.step import routes
 from tcvrp_env.step.places import drive, leg, node_at, way_home
 from tcvrp_env.step.routes import Excess, Segment
 
-GROUPS = np.array([(0, 1, 2), (2, 3, 4), (4, 5, 6), (6, 7, 8)])  # ranks among the deliveries
+GROUPS = np.array([(0, 1, 2, 3), (0, 3, 4, 5), (0, 5, 6, 7), (0, 7, 8, 9)])  # places in that list
 WATCHED = int(GROUPS.max()) + 1
-STOPS = GROUPS.shape[1] + 1
+STOPS = GROUPS.shape[1]
 # Every order of so many stops. The first k! of them move only the first k stops.
 ORDERS = STOPS - 1 - np.array(list(itertools.permutations(range(STOPS))))[:, ::-1]
 

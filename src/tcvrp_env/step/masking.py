@@ -13,7 +13,8 @@ from tcvrp_env.step.places import TRAVEL_TIME, Places, drive, leg, node_at, part
 from tcvrp_env.step.routes import Segment
 from tcvrp_env.step.tables import LATEST
 
-SCRATCH = WATCHED + STOPS  # whole numbers
+_SORTED = WATCHED + 1  # deliveries on board, one of which may be the customer itself
+SCRATCH = _SORTED + WATCHED  # whole numbers
 
 
 @formula
@@ -73,7 +74,7 @@ def _sort_deliveries(places: Places, unserved: Array, first: Array) -> int:
             rank = count
             while rank > 0 and late[first[rank - 1]] > late[node]:
                 first[rank], rank = first[rank - 1], rank - 1
-            first[rank], count = node, min(count + 1, WATCHED)
+            first[rank], count = node, min(count + 1, _SORTED)
     return count
 
 
@@ -81,21 +82,27 @@ def _sort_deliveries(places: Places, unserved: Array, first: Array) -> int:
 def _can_deliver(
     places: Places, vehicle: Record, route: Segment, here: int, watched: int, scratch: Array
 ) -> bool:
-    own, stops = partner(places, ROW.target, here), scratch[WATCHED:]
+    due, count = scratch[_SORTED:], 0
+    for index in range(-1, watched):
+        stop = partner(places, ROW.target, here) if index < 0 else scratch[index]
+        if stop > 0 and stop != here and count < WATCHED:
+            due[count], count = stop, count + 1
+    for index in range(count, WATCHED):
+        due[index] = 0
     for group in range(len(GROUPS)):
-        if group > 0 and watched <= GROUPS[group - 1, -1] + 1:
+        if group > 0 and count <= GROUPS[group - 1, -1] + 1:
             break
-        count, orders = 0, 1
-        for index in range(STOPS):
-            rank = GROUPS[group, min(index, STOPS - 2)]
-            stop = own if index == STOPS - 1 else scratch[rank] if rank < watched else 0
-            stops[index] = 0
-            if stop > 0 and stop != here:
-                stops[count], count, orders = stop, count + 1, orders * (count + 1)
-        for index in range(orders):
-            order = ORDERS[index]
-            in_order = (stops[order[0]], stops[order[1]], stops[order[2]], stops[order[3]])
-            if can_finish(places, vehicle, route, here, in_order, watched < STOPS):
+        ranks, size, orders = GROUPS[group], 0, 1
+        while size < STOPS and ranks[size] < count:
+            size, orders = size + 1, orders * (size + 1)
+        for order in ORDERS[:orders]:
+            stops = (
+                due[ranks[order[0]]],
+                due[ranks[order[1]]],
+                due[ranks[order[2]]],
+                due[ranks[order[3]]],
+            )
+            if can_finish(places, vehicle, route, here, stops, count <= STOPS):
                 break
         else:
             return False

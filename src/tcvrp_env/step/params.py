@@ -83,11 +83,13 @@ def check_playable(rules: Rules, features: frozenset[str]) -> None:
 
 
 def _horizons(batch: Batch) -> Array:
-    """The depots' day. If that has no end: until the last window, and at least a map's crossing."""
+    """The depots' day. If that has no end: until the last window or shift, or a map's crossing."""
     early, late = batch.nodes[:, ROW.early], batch.nodes[:, ROW.late]
     day: Array = late[:, : batch.depots].max(1)
     if (has_day := (day > 0) & (day < np.inf)).all():
         return day
     windows = np.where(late < np.inf, late, early).max(1)
+    for limits in (batch.fleets["late"], batch.fleets["max_duration"]):
+        windows = np.maximum(windows, limits.max(1, where=limits < np.inf, initial=0))
     crossing = batch.headers["scale"] / batch.headers["speed"]
     return np.where(has_day, day, np.maximum(windows, crossing))

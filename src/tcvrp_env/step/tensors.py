@@ -172,26 +172,26 @@ class TensorEpisodes:
     def _can_finish(self, vehicle: Record, orders: Tensor) -> Tensor:
         places, node = self._places, self._node
         onward = drive(places, vehicle, self._route, self._from_here, node_at(places, node))
-        is_all = self._state.on_board < STOPS
         if not self._has_shipments:
-            return can_finish(places, vehicle, onward, node, (), is_all)
-        on_board = self._on_board()
-        deadlines = places.nodes[:, None, ROW.late].clamp(max=1e300)
-        first = torch.where(on_board, deadlines, np.inf).argsort(dim=-1, stable=True)
-        first = torch.nn.functional.pad(first * on_board.gather(-1, first), (0, WATCHED))
-        own = partner(places, ROW.target, node).expand_as(on_board)
-        legal = ~self._origin_is_unserved()
-        covered = -1
+            return can_finish(places, vehicle, onward, node, (), self._unserved)
+        due = self._deliveries_due()
+        count, covered, legal = (due > 0).sum(0), -1, ~self._origin_is_unserved()
         for group in GROUPS.tolist():
-            others = (
-                torch.where(first[..., rank, None] == node, 0, first[..., rank, None])
-                for rank in group
-            )
             # Each stop is (orders, instances, copies, nodes).
-            stops = torch.stack([*others, own])[orders.T].unbind()
-            fits = can_finish(places, vehicle, onward, node, stops, is_all).any(0)
-            legal, covered = legal & (fits | (self._state.on_board <= covered)), group[-1] + 1
+            stops = torch.stack([due[rank] for rank in group])[orders.T].unbind()
+            fits = can_finish(places, vehicle, onward, node, stops, count <= STOPS).any(0)
+            legal, covered = legal & (fits | (count <= covered)), group[-1] + 1
         return legal
+
+    def _deliveries_due(self) -> Tensor:
+        """(WATCHED, instances, copies, nodes): the list of `finishing` after each node, then 0."""
+        on_board, late = self._on_board(), self._places.nodes[:, None, ROW.late]
+        first = torch.where(on_board, late.clamp(max=1e300), np.inf).argsort(dim=-1, stable=True)
+        first = torch.nn.functional.pad(first * on_board.gather(-1, first), (0, WATCHED))
+        others = first[..., : WATCHED + 1].permute(2, 0, 1)[..., None]
+        own = partner(self._places, ROW.target, self._node).expand(1, *on_board.shape)
+        due = torch.cat([own, torch.where(others == self._node, 0, others)])
+        return due.gather(0, (due == 0).byte().argsort(dim=0, stable=True))[:WATCHED]
 
     def _origin_is_unserved(self) -> Tensor:
         origin = partner(self._places, ROW.origin, self._node)
