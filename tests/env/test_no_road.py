@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from random_cases import play
 
+import agents
 from agents.search import insert, search
 from tcvrp_env import Instance, Rules, Task, evaluate
 
@@ -49,6 +50,13 @@ def test_search_finds_as_good_a_plan(cell, rules):
     usual = search(roads(), rules, iterations=20_000)
     assert evaluate(roads(cell), usual.routes, rules).cost == usual.cost
     assert search(roads(cell), rules, iterations=20_000).cost <= 1.005 * usual.cost
+
+
+@pytest.mark.parametrize("method", ["insertion", "ant-colony", "hybrid"])
+def test_the_other_methods_do_not_depend_on_the_number_typed(method):
+    budget = {} if method == "insertion" else {"iterations": 5}
+    first, *others = (agents.solve(roads(cell), method=method, **budget) for cell in NO_ROAD)
+    assert first.feasible and all(each.routes == first.routes for each in others)
 
 
 @pytest.mark.parametrize("rules", ["vrptw", "soft"])

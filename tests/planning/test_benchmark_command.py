@@ -79,6 +79,11 @@ def test_runs_that_differ_only_in_their_seed_are_averaged(tmp_path, monkeypatch)
         benchmark(*flags, "--out", "a/metrics.csv")
 
 
+def test_the_reference_runs_once_if_it_is_also_named():
+    flags = "--customers 5 --count 2 --seconds 0.01 --decoding greedy --method pyvrp"
+    assert benchmark(*flags.split()).lower().count("| pyvrp") == 1
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

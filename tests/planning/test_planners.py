@@ -114,7 +114,7 @@ def test_a_table_shows_every_part_of_the_cost_that_occurs():
     assert "lateness" in header and "unused capacity" in header and "earliness" not in header
 
 
-@pytest.mark.parametrize("method", ["search", "hybrid", "pyvrp", "ant-colony"])
+@pytest.mark.parametrize("method", ["search", "hybrid", "pyvrp", "ortools", "ant-colony"])
 def test_ctrl_c_stops_a_comparison(method):
     instances = Task.of("VRPTW-v0", num_customers=20).sample(2)
     agents.solve(instances[0], method=method, iterations=1)

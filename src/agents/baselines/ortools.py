@@ -2,6 +2,11 @@
 
 import functools
 import math
+import signal
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from agents.baselines.driver import Solver
@@ -72,15 +77,35 @@ def _run(
     formulation = Formulation(library, model, chained)
     routing = formulation.routing
     routing.solver().ReSeed(seed)
-    _limit(params, model, budget)
-    routing.CloseModelWithParameters(params)
-    first = routing.ReadAssignmentFromRoutes(formulation.routes(start), True) if start else None
-    _limit(params, model, budget)  # closing the model took some of it
-    if first is None:
-        solution = routing.SolveWithParameters(params)
-    else:
-        solution = routing.SolveFromAssignmentWithParameters(first, params)
+    with _interruptible(routing):
+        _limit(params, model, budget)
+        routing.CloseModelWithParameters(params)
+        first = routing.ReadAssignmentFromRoutes(formulation.routes(start), True) if start else None
+        _limit(params, model, budget)  # closing the model took some of it
+        if first is None:
+            solution = routing.SolveWithParameters(params)
+        else:
+            solution = routing.SolveFromAssignmentWithParameters(first, params)
     return None if solution is None else formulation.tours(solution)
+
+
+@contextmanager
+def _interruptible(routing: Any) -> Iterator[None]:
+    """Ctrl-C ends the search at its next solution, and takes its usual effect after that."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    # Python sees a signal only in a callback, and no exception could pass from there through C++.
+    pressed, weak = threading.Event(), weakref.proxy(routing)  # a cycle there is never collected
+    routing.AddAtSolutionCallback(lambda: weak.CancelSearch() if pressed.is_set() else None)
+    signal.signal(signal.SIGINT, lambda number, frame: pressed.set())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if pressed.is_set():
+        signal.raise_signal(signal.SIGINT)
 
 
 def _limit(params: Any, model: Model, budget: Budget) -> None:

@@ -41,6 +41,7 @@ class Lineup:
         reference = None
         if known.costs is None:
             reference, method = solver_for(known.instances, known.rules)
+            planners.pop(method, None)  # the reference would run twice
             solver = {reference: {"method": method, "seconds": self.seconds}}
             planners = {"nearest neighbour": nearest_neighbour, **planners, **solver}
         comparison = compare(known, planners, reference=reference, pairs=pairs)

@@ -43,7 +43,7 @@ class Trial:
         if not isinstance(env, Environment):
             env = make_environment(env, {}, fast=False)
         seed = check_count("seed", seed, least=0)
-        if isinstance(instances, int):
+        if isinstance(instances, int | np.integer):
             count = check_count("instances", instances)
             return Trial(env, env.draw(np.random.default_rng(seed), count, 1))
         if not isinstance(env, GymEnvironment):
