@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from numbers import Real
 from typing import Any
 
@@ -36,6 +36,12 @@ def check_count(name: str, value: Any, *, least: int = 1, most: float = math.inf
         bound = f"of at least {least}" if math.isinf(most) else f"from {least} to {most:,}"
         raise InputError(f"{name} must be a whole number {bound}, not {_shown(value)}")
     return int(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, Hashable) or value not in (True, False):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return bool(value)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

@@ -1,5 +1,7 @@
 """Fleets, pickups, shipments, prizes and release times, in small cases worked out here."""
 
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -140,6 +142,7 @@ def test_generated_episodes_cost_what_their_instances_do(env_id):
         ({"prize": [0, np.nan, 0, 0]}, "prize of node 1 is nan"),
         ({"release": np.inf}, "release of node 1 is inf"),
         ({"max_distance": -1}, "max_distance"),
+        ({"open_routes": "false"}, "open_routes must be true or false"),
     ],
 )
 def test_contradictions_are_named(options, named):
@@ -160,3 +163,17 @@ def test_rules_that_cannot_apply_are_refused_by_name():
     with pytest.raises(InputError, match="needs the entries pickup, route"):
         given = {"instance": Instance(LINE, pickup=1, capacity=1)}
         gym.make("VRPTW-v0", num_customers=3).reset(options=given)
+
+
+def test_flags_and_limits_may_be_any_kind_of_number():
+    instance = Instance(LINE, 1, capacity=5, max_distance=np.float32("inf"), end=None)
+    assert instance.features == {"open_routes"}
+    assert evaluate(instance, [[1]], Rules.of("vrptw", serve_all=0)).cost == 1
+    assert evaluate(instance, [[1]], Rules.of("vrptw", serve_all=1)).missing == [2, 3]
+    assert not copy.deepcopy(instance).demand.flags.writeable
+
+
+@pytest.mark.parametrize("customers", [[7], [0], [True, False, True]])
+def test_a_subset_takes_only_customers(customers):
+    with pytest.raises(InputError, match="from 1 to 3"):
+        Instance(LINE, capacity=1).subset(customers)

@@ -91,3 +91,8 @@ def test_a_tiny_map_is_planned_like_a_large_one():
     tiny = usual.replace(coords=usual.coords * 1e-9, speed=1e-9)
     costs = [search(each, "vrptw", iterations=20_000).cost for each in (usual, tiny)]
     assert costs[1] * 1e9 == pytest.approx(costs[0], rel=0.005)
+
+
+def test_insertion_returns_to_whom_only_a_later_customer_leads():
+    durations = [[0, np.inf, 1], [1, 0, 1], [1, 1, 0]]
+    assert insert(Instance(durations=durations, capacity=1), "soft").routes == [[2, 1]]

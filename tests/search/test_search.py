@@ -157,3 +157,34 @@ def test_an_illegal_result_raises(instance, monkeypatch):
     monkeypatch.setattr(Annealing, "best", ([[1], [1]], [0, 1]))
     with pytest.raises(SolverError, match="visited 2 times"):
         search(instance, "vrptw", iterations=1)
+
+
+@pytest.mark.parametrize("fixed_cost", [3e3, 1e6])
+def test_a_large_fixed_cost_still_gets_short_routes(instance, fixed_cost):
+    modest, plan = (
+        search(instance.replace(fixed_cost=cost), "vrptw", iterations=20_000)
+        for cost in (10, fixed_cost)
+    )
+    assert len(plan.routes) <= len(modest.routes) + 1
+    assert plan.distance < 1.1 * modest.distance
+
+
+def test_a_large_prize_out_of_reach_spoils_nothing(instance):
+    early, late, prize = instance.early.copy(), instance.late.copy(), np.full(61, np.inf)
+    early[5], late[5], prize[5] = 0, 0, 1e7
+    plan = search(instance.replace(early=early, late=late, prize=prize), "vrptw", iterations=20_000)
+    assert plan.unserved == [5]
+    assert plan.distance < 1.01 * search(instance, "vrptw", iterations=20_000).distance
+
+
+def test_a_small_fleet_serves_about_as_many_as_prizes_would_make_it(instance):
+    small = instance.replace(vehicles=4)
+    served = [
+        search(each, "vrptw", iterations=20_000).served for each in (small, small.replace(prize=10))
+    ]
+    assert served[0] >= served[1] - 1
+
+
+def test_a_later_turn_on_the_fleet_clock_can_shorten_a_route():
+    line = Instance([[0, 0], [1, 0], [2, 0]], 1, early=[0, 6, 0], capacity=1, max_duration=4)
+    assert search(line, Rules.of("vrptw", clock="fleet"), iterations=2000).routes == [[2], [1]]

@@ -23,7 +23,9 @@ _LEAST_SLICES = 50  # the temperature falls in at least so many steps
 _HOT, _COLD = 1.4, 0.04  # temperatures, in mean legs
 _AMPLE = 500  # iterations for each customer, from which a run can afford to start hot
 _FIRST_PENALTY = 10.0  # times the usual, so that even a short run stays near legal plans
-_PENALTY_PACE, _LARGEST_PENALTY_STEP = 3.0, 0.03  # the step is the pace over √iterations
+# A penalty's step is its pace over √iterations. Loads come in few sizes, so a swinging penalty
+# would overload many routes at once.
+_PENALTY_PACES, _LARGEST_PENALTY_STEP = Excess(load=0.5, time=3.0, distance=3.0), 0.03
 # Prizes seem so much higher at first, and are true from halfway on: a new route pays only once it
 # has been improved, and emptying one is easier than filling one.
 _PRIZE_BOOST = 0.8
@@ -52,7 +54,8 @@ class Annealing:
         """Insert whoever is unserved and fits."""
         customers = self.instance.customers
         size = max(_SLICE_PAIRS // len(customers), 1)
-        for first in customers[::size]:
+        # With a matrix, someone may be within reach only by way of a later customer.
+        for first in [*customers[::size]] * (2 if self.instance.has_matrix else 1):
             kernels.extend(self.state, first, min(first + size, customers.stop))
             if stop and stop.is_set():
                 break
@@ -65,7 +68,25 @@ class Annealing:
             self._allow_excess()
         done = self._serve_everyone(budget.part(0.5), stop)
         rest = budget.part(1.0) if budget.timed else Budget(budget.left(done), timed=False)
+        if self._is_short():
+            # The fleet is too small. Were each customer to count above all else, none could ever
+            # make room for two, so for most of the time they count at their unserved price.
+            self.state.run["felt_missing_cost"] = 0
+            self._anneal(rest.part(0.8), stop)
+            rest = rest.part(1.0 if budget.timed else 0.2)
+        if self._is_short() or self._needs_short_cuts():
+            self.state, self.warm = self._state_with(*self.best), self.warm or self._is_short()
         self._anneal(rest, stop)
+
+    def _is_short(self) -> bool:
+        return bool(self.state.totals[BEST]["missing"] > self.state.run["unreachable"])
+
+    def _needs_short_cuts(self) -> bool:
+        """Whether someone whom no trip alone can serve might be served on another's route."""
+        instance = self.instance
+        is_possible = instance.has_matrix or instance.rounding != "exact"
+        is_possible |= self.rules.clock == "fleet" and "max_duration" in instance.features
+        return is_possible and not self.state.places["is_reachable"][instance.customers].all()
 
     def _allow_excess(self) -> None:
         """A mean customer's load too much, or a mean leg's time, usually costs a mean leg."""
@@ -74,27 +95,21 @@ class Annealing:
         amount = (instance.demand.sum() + instance.pickup.sum() + shipped) / instance.num_customers
         usual = Excess(load=amount or 1.0, time=length / instance.speed, distance=length)
         run["usual_penalty"] = cost / np.array(usual)
-        run["penalty"], run["penalty_step"] = _FIRST_PENALTY * run["usual_penalty"], 0.01
-        run["is_strict"] = False
+        # At first no such excess is worth a vehicle or a prize either.
+        prize = instance.prize.max(where=np.isfinite(instance.prize), initial=0)
+        first = max(_FIRST_PENALTY * cost, prize, self.state.fleet["fixed_cost"].max())
+        run["penalty"], run["penalty_step"], run["is_strict"] = first / np.array(usual), 0.01, False
 
     def _serve_everyone(self, budget: Budget, stop: threading.Event) -> int:
         """Get a legal plan without anyone missing, if need be. Returns the iterations used."""
-        instance, state = self.instance, self.state
-
-        def is_short() -> bool:
-            return bool(state.totals[BEST]["missing"] > state.run["unreachable"])
-
+        state = self.state
         began, state.run["temperature"] = state.run["iteration"], _HOT * self._mean_leg()[1]
         wanted = state.places["is_required"] & state.places["is_reachable"]
         demand = state.places["node"]["demand"][wanted].sum()
         if demand <= load_limit(state.params["fleet_capacity"]):
             for _ in self._slices(budget, stop):
-                if not is_short():
+                if not self._is_short():
                     break
-        # Only legal plans can show who best stays out, or whom a short cut gets there in time.
-        has_short_cuts = instance.has_matrix or instance.rounding != "exact"
-        if is_short() or (state.run["unreachable"] and has_short_cuts):
-            self.state = self._state_with(*self.best)
         return int(state.run["iteration"] - began)
 
     def _anneal(self, budget: Budget, stop: threading.Event) -> None:
@@ -105,9 +120,8 @@ class Annealing:
             hot = _HOT * (effort if self.warm else effort**0.25)
             temperature = hot ** (1 - progress) * min(hot, _COLD) ** progress
             run["temperature"] = temperature * self._mean_leg()[1]
-            run["penalty_step"] = min(
-                _PENALTY_PACE / (iterations + 1) ** 0.5, _LARGEST_PENALTY_STEP
-            )
+            steps = np.array(_PENALTY_PACES) / (iterations + 1) ** 0.5
+            run["penalty_step"] = np.minimum(steps, _LARGEST_PENALTY_STEP)
             if not self.rules.capacity_penalty:
                 run["prize_share"] = 1 + _PRIZE_BOOST * max(1 - 2 * progress, 0)
 

@@ -11,7 +11,7 @@ from tcvrp_env.step import routes
 from tcvrp_env.step.durations import beyond_rounding
 from tcvrp_env.step.episodes import own_prize
 from tcvrp_env.step.places import Places, trip_alone
-from tcvrp_env.step.tables import Tables, unserved_price
+from tcvrp_env.step.tables import Tables, dearest_unserved_price
 
 NEIGHBOURS = 100  # kept for each customer
 _MOST_TABULATED = 400  # customers; beyond, computing a leg is quicker than fetching it
@@ -42,6 +42,7 @@ def new_state(instance: Instance, rules: Rules, seed: int) -> State:
     run["negligible"] = 1e-9 * length
     dearest = max(places["loss"].max(where=places["is_required"], initial=0), 10 * length)
     run["missing_cost"] = _MISSING * max(dearest / 10, length * fleet["distance_cost"].max())
+    run["felt_missing_cost"] = run["missing_cost"]
     run["unreachable"] = (places["is_required"] & ~places["is_reachable"]).sum()
     run["has_optional"] = not places["is_required"][instance.depots : nodes].all()
     run["prize_share"], run["penalty"], run["is_strict"] = 1.0, STRICT, True
@@ -88,7 +89,7 @@ def _judge_trips(
     for customer in range(params[0].depots, nodes.shape[2]):
         place = places[customer]
         if place.is_required:
-            place.loss = unserved_price(given, fleets[0], customer)
+            place.loss = dearest_unserved_price(given, fleets[0], customer)
         for vehicle in fleets[0]:
             trip = trip_alone(given, vehicle, -np.inf, customer)
             is_late = (

@@ -6,7 +6,7 @@ from agents.search.rng import uniform
 from agents.search.routes import free_route, place_after, refresh
 from agents.search.shipments import cheapest_pair
 from agents.search.soft_windows import cheapest_under_soft_windows
-from agents.search.state import CHANGED, NONE, TRIED_ROUTES, State, unsigned
+from agents.search.state import CHANGED, NONE, TIME, TRIED_ROUTES, State, unsigned
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.batch import Node
 from tcvrp_env.records import Record, fetch
@@ -115,7 +115,7 @@ def _added(
     params, run, vehicle = state.params, state.run, state.fleet[route.kind]
     before = fetch(stop.before.time)
     too_late = durations.beyond_rounding(params, before, before.finish - node.late)
-    if base + run.penalty[1] * (too_late - route.excess.time) >= limit:
+    if base + run.penalty[TIME] * (too_late - route.excess.time) >= limit:
         return limit, True
     way_in = leg(params, state.places, state.legs_to, customer, stop.place)
     way_out = leg(params, state.places, state.legs_from, customer, stop.next_place)
@@ -127,8 +127,8 @@ def _added(
     time = merge_durations(time, way_out.time, fetch(stop.after.time))
     warp = durations.beyond_rounding(params, time, time.warp)
     if params.is_plain and not params.fleet_clock:
-        return added + run.penalty[1] * (warp - route.excess.time), False
-    if added + run.penalty[1] * max(warp - route.excess.time, 0.0) >= limit:
+        return added + run.penalty[TIME] * (warp - route.excess.time), False
+    if added + run.penalty[TIME] * max(warp - route.excess.time, 0.0) >= limit:
         return limit, False
     own = state.places[customer].node
     exact = pricing.added_by_customer(params, run, vehicle, route, stop, way_in, own, way_out)

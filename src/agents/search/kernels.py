@@ -34,7 +34,7 @@ from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step import episodes
 
 _LEGAL_SHARE = 0.45  # of iterations in which the accepted plan should keep each limit
-_LEAST_PENALTY, _MOST_PENALTY = 0.1, 1e4  # times the usual
+_LEAST_PENALTY, _MOST_PENALTY = 0.1, 1e12  # times the usual
 _FULL_SHARE = 0.3  # of iterations in which the fleet should be as full as it can be
 _PRIZE_STEP = 0.002  # relative change of the felt capacity penalty in one iteration
 
@@ -114,7 +114,9 @@ def _adapt_penalties(state: State) -> None:
     """Raise each while its limit is broken, and lower it while it is kept."""
     run, accepted = state.run, state.totals[ACCEPTED]
     for limit in range(LIMITS):
-        step = run.penalty_step * (_LEGAL_SHARE if accepted.broken[limit] > 0 else _LEGAL_SHARE - 1)
+        step = run.penalty_step[limit] * (
+            _LEGAL_SHARE if accepted.broken[limit] > 0 else _LEGAL_SHARE - 1
+        )
         usual = run.usual_penalty[limit]
         run.penalty[limit] = min(
             max(run.penalty[limit] * (1 + step), usual * _LEAST_PENALTY), usual * _MOST_PENALTY

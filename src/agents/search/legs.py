@@ -9,6 +9,7 @@ from tcvrp_env.records import Record, fetch
 from tcvrp_env.step.routes import Leg
 
 _WAIT_WEIGHT = 0.2  # against 1 for lateness, as in Vidal et al.'s measure of proximity
+_UNLIKE_WEIGHT = 2.5  # where pickups come last, one follows a delivery only once on a route
 
 
 @formula
@@ -59,6 +60,8 @@ def _find_neighbours(state: State, customer: int) -> None:
             _proximity(params, node, places[other].node, there),
             _proximity(params, places[other].node, node, back),
         )
+        if params.pickups_last and (node.pickup > 0) != (places[other].node.pickup > 0):
+            proximity *= _UNLIKE_WEIGHT
         if proximity >= worst:
             continue
         rank = found = min(found + 1, last)

@@ -1,6 +1,6 @@
 """What the search feels of a route and of a plan: their cost, plus penalties for broken limits."""
 
-from agents.search.state import CURRENT, LIMITS, State, unsigned
+from agents.search.state import CURRENT, DISTANCE, LIMITS, LOAD, TIME, State, unsigned
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.batch import Node
 from tcvrp_env.problem.tolerances import load_limit
@@ -12,7 +12,9 @@ from tcvrp_env.step.routes import Excess, Leg, Segment
 @formula
 def penalty(run: Record, over: Excess) -> float:
     rates = run.penalty
-    return float(rates[0] * over.load + rates[1] * over.time + rates[2] * over.distance)
+    return float(
+        rates[LOAD] * over.load + rates[TIME] * over.time + rates[DISTANCE] * over.distance
+    )
 
 
 @formula
@@ -74,7 +76,7 @@ def felt_change(params: Record, run: Record, current: Record, accepted: Record) 
     change += _penalty_change(run, current, accepted)
     if not params.unused_rate:
         change += (run.prize_share - 1) * (current.loss - accepted.loss)
-    return float(change + run.missing_cost * (current.missing - accepted.missing))
+    return float(change + run.felt_missing_cost * (current.missing - accepted.missing))
 
 
 @formula
@@ -93,7 +95,7 @@ def _penalty_change(run: Record, current: Record, accepted: Record) -> float:
 
 @formula
 def is_legal(totals: Record) -> bool:
-    return bool(totals.broken[0] + totals.broken[1] + totals.broken[2] == 0)
+    return bool(totals.broken[LOAD] + totals.broken[TIME] + totals.broken[DISTANCE] == 0)
 
 
 @formula
@@ -110,7 +112,7 @@ def least_added(state: State, route: Record, node: Node, more: float) -> float:
     """What `more` stops, of which one is `node`, add to a route at any place. Exact if plain."""
     vehicle = state.fleet[route.kind]
     overload = max(route.delivery + node.demand - load_limit(vehicle.capacity), 0.0)
-    added = state.run.penalty[0] * max(overload - route.excess.load, 0.0)
+    added = state.run.penalty[LOAD] * max(overload - route.excess.load, 0.0)
     return float(
         added + vehicle.fixed_cost * (route.stops == 0) + added_imbalance(state, route, more)
     )
@@ -122,6 +124,6 @@ def worth(state: State, customer: int) -> float:
     run, worth = state.run, 0.0
     for row in (unsigned(customer), state.places[customer].target):
         place = state.places[row]
-        worth += place.loss * max(run.prize_share, 1.0) + run.missing_cost * place.is_required
+        worth += place.loss * max(run.prize_share, 1.0) + run.felt_missing_cost * place.is_required
         worth += run.prize_share * state.params.unused_rate * place.node.demand
     return worth

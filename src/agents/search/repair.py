@@ -45,9 +45,8 @@ def repair(state: State, allowance: float) -> None:
             break
         customer = state.lists[POOL, index]
         index += 1
-        place = state.places[customer]
-        if place.is_required and not (run.is_strict or place.is_reachable):
-            continue  # it would be worth any penalty, and so keep the plan illegal
+        if not (run.is_strict or state.places[customer].is_reachable):
+            continue  # it may be worth any penalty, and so keep the plan illegal
         limit = pricing.worth(state, customer)
         if allowance < np.inf:
             limit = allowance - pricing.driving_change(run, totals, state.totals[ACCEPTED])

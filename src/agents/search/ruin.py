@@ -21,7 +21,11 @@ from tcvrp_env.records import fetch
 from tcvrp_env.step import routes
 
 STRINGS, CROSSED_STRINGS, TURNED_STRINGS, RELATED, RANDOM, WHOLE_ROUTE, OTHER_VEHICLE = range(7)
-_THRESHOLDS = np.cumsum([1.0, 1.2, 0.1, 0.8, 0.1, 0.05, 0.3])  # from each kind's weight
+_WEIGHTS = {
+    STRINGS: 1.0, CROSSED_STRINGS: 1.2, TURNED_STRINGS: 0.1, RELATED: 0.8, RANDOM: 0.1,
+    WHOLE_ROUTE: 0.05, OTHER_VEHICLE: 0.3,
+}  # fmt: skip
+_THRESHOLDS = np.cumsum([_WEIGHTS[kind] for kind in sorted(_WEIGHTS)])
 _MEAN_REMOVED, _LONGEST_STRING = 8.0, 10.0
 _LONGEST_EMPTIED = 30  # stops of a route that is removed whole
 _FOCUS_CHANCE = 0.4  # of beginning at what is wrong with the plan, if anything is

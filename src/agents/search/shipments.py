@@ -5,7 +5,7 @@ import numpy as np
 from agents.search import pricing
 from agents.search.legs import leg
 from agents.search.rng import uniform
-from agents.search.state import NONE, TRIED_ROUTES, State, unsigned
+from agents.search.state import LOAD, NONE, TIME, TRIED_ROUTES, State, unsigned
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.records import Record, fetch
 from tcvrp_env.step import durations, loads, routes
@@ -72,7 +72,7 @@ def _last_chance(state: State, route: Record, late: float, spare: float) -> floa
     if state.params.soft_windows:
         return np.inf
     return float(
-        late + route.excess.time + spare / state.run.penalty[1] + state.params.long_leg * 1e-6
+        late + route.excess.time + spare / state.run.penalty[TIME] + state.params.long_leg * 1e-6
     )
 
 
@@ -83,11 +83,11 @@ def _more_warp(state: State, route: Record, first: Segment, travel: float, stop:
         return 0.0
     time = durations.merge_durations(first.time, travel, fetch(stop.after.time))
     warp = durations.beyond_rounding(state.params, time, time.warp)
-    return float(state.run.penalty[1] * max(warp - route.excess.time, 0.0))
+    return float(state.run.penalty[TIME] * max(warp - route.excess.time, 0.0))
 
 
 @formula
 def _more_excess(state: State, route: Record, first: Segment) -> float:
     """The penalty for the overload that a route's first part already has."""
     overload = -loads.room(state.fleet[route.kind], first.load)
-    return float(state.run.penalty[0] * max(overload - route.excess.load, 0.0))
+    return float(state.run.penalty[LOAD] * max(overload - route.excess.load, 0.0))

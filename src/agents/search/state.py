@@ -18,6 +18,7 @@ from tcvrp_env.step.routes import SEGMENT, Excess, Leg
 
 NONE = 0
 LIMITS = len(Excess._fields)
+LOAD, TIME, DISTANCE = range(LIMITS)  # as in `Excess`
 STRICT = 1e30  # a penalty that no saving makes up for
 
 # A node's data. One more place, with no way to or from it, is the end of open routes.
@@ -32,7 +33,7 @@ PLACE = np.dtype(
         ("is_required", np.bool_),
         ("is_reachable", np.bool_),  # a trip for it alone may be legal
         ("listed_in", np.int64),  # the last iteration that put it in the pool
-        ("sort_key", np.float64),  # scratch, for ordering the pool and finding neighbours
+        ("sort_key", np.float64),  # scratch, for ordering the pool
     ],
     align=True,
 )
@@ -92,11 +93,12 @@ RUN = np.dtype(
         ("temperature", np.float64),
         ("negligible", np.float64),  # smaller changes of cost are rounding
         ("missing_cost", np.float64),  # of each required customer unserved, above any saving
+        ("felt_missing_cost", np.float64),  # the same, or 0 to leave just the unserved price
         ("unreachable", np.float64),  # required customers whom no trip alone can serve
         ("prize_share", np.float64),  # of the capacity penalty, or else the prizes, that it feels
         ("penalty", np.float64, (LIMITS,)),  # for a unit of each excess
         ("usual_penalty", np.float64, (LIMITS,)),
-        ("penalty_step", np.float64),  # their relative change in one iteration
+        ("penalty_step", np.float64, (LIMITS,)),  # their relative change in one iteration
         ("opens_route", np.bool_),  # this iteration, for the first customer in the pool
         ("has_optional", np.bool_),
         ("is_strict", np.bool_),  # it never passes through illegal plans

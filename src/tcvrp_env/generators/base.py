@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tcvrp_env.errors import InputError, check_count, check_number
+from tcvrp_env.errors import InputError, check_count, check_flag, check_number
 from tcvrp_env.problem.batch import OPEN, Batch
 from tcvrp_env.problem.fleet import MAX_VEHICLES, Vehicle
 from tcvrp_env.problem.geometry import Array
@@ -45,8 +45,7 @@ class Generator(ABC):
             elif name.endswith("_range"):
                 value = _check_range(name, value)
             elif name == "open_routes":
-                if value not in (True, False):
-                    raise InputError(f"open_routes must be true or false, not {value!r}")
+                value = check_flag(name, value)
             else:
                 value = check_number(name, value, positive=True)
             object.__setattr__(self, name, value)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 
 from tcvrp_env.errors import InputError, check_count, check_number
 
@@ -47,7 +48,7 @@ class Vehicle:
         for name in ("early", "late", "max_distance", "max_duration"):
             value, no_limit = getattr(self, name), getattr(Vehicle, name)
             is_time = name in ("early", "late")
-            if value is None or (isinstance(value, float) and value == no_limit):
+            if value is None or (isinstance(value, Real) and value == no_limit):
                 checked[name] = no_limit
             else:
                 checked[name] = check_number(name, value, signed=is_time)

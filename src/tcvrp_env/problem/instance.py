@@ -4,12 +4,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcvrp_env.errors import InputError, check_choice, check_count, check_number
+from tcvrp_env.errors import InputError, check_choice, check_count, check_flag, check_number
 from tcvrp_env.problem import columns, geometry, matrices
 from tcvrp_env.problem.columns import COLUMNS, MAX_MATRIX_CUSTOMERS, refuse
 from tcvrp_env.problem.fleet import MAX_VEHICLES, Vehicle, checked_fleet
@@ -27,7 +28,7 @@ FEATURES = (
 )
 _MATRICES = ("distances", "durations")
 VEHICLE_FIELDS = ("max_distance", "max_duration", "fixed_cost", "distance_cost", "duration_cost")
-_ONE_KIND = ("capacity", "vehicles", "start", "end", "open_routes", *VEHICLE_FIELDS)
+_ONE_KIND = ("capacity", "vehicles", "start", "open_routes", *VEHICLE_FIELDS)
 
 
 class Instance:
@@ -87,7 +88,7 @@ class Instance:
         capacity: float | None = None,
         vehicles: int | None = None,
         start: int | None = None,
-        end: int | None = None,
+        end: int | EllipsisType | None = ...,
         open_routes: bool | None = None,
         max_distance: float | None = None,
         max_duration: float | None = None,
@@ -106,7 +107,8 @@ class Instance:
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
         check_choice("rounding", rounding, geometry.ROUNDINGS)
-        self.name, self.rounding, self.pickups_last = name, rounding, bool(pickups_last)
+        self.name, self.rounding = name, rounding
+        self.pickups_last = check_flag("pickups_last", pickups_last)
         self.geographic, self.clock_times = geographic, clock_times
         self.coords = None if coords is None else columns.numbers("coords", coords)
         self.distances, self.durations = (
@@ -145,6 +147,13 @@ class Instance:
             raise AttributeError(f"an Instance cannot be changed: use replace({name}=...)")
         super().__setattr__(name, value)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copied and unpickled arrays come back writable."""
+        for values in state.values():
+            if isinstance(values, np.ndarray):
+                values.flags.writeable = False
+        vars(self).update(state)
+
     def __repr__(self) -> str:
         most = "up to " if len(self.fleet) > 1 else ""
         fleet = f"{self.vehicles} vehicles of capacity {most}{self.capacity:g}"
@@ -154,7 +163,7 @@ class Instance:
         """The instance that the constructor makes with some of its arguments changed."""
         kept = self._given
         if changes.get("fleet") is not None:
-            kept = kept | dict.fromkeys(_ONE_KIND)
+            kept = kept | dict.fromkeys(_ONE_KIND) | {"end": ...}
         unrounds = self.rounding not in ("exact", changes.get("rounding", self.rounding))
         if unrounds and any(kept[name] is not None and name not in changes for name in _MATRICES):
             raise InputError(f"the matrix is already rounded ({self.rounding}): give it again")
@@ -162,7 +171,11 @@ class Instance:
 
     def subset(self, customers: ArrayLike) -> "Instance":
         """The depots and these customers, renumbered in that order, with all else as it is."""
-        rows = np.append(np.arange(self.depots), customers).astype(int)
+        chosen = np.ravel(customers)
+        if chosen.dtype == bool or not np.isin(chosen, self.customers).all():
+            rows_allowed = f"{self.depots} to {self.num_nodes - 1}"
+            raise InputError(f"a subset takes customers' row numbers, from {rows_allowed}")
+        rows = np.append(np.arange(self.depots), chosen).astype(int)
         changes: dict[str, Any] = {"ids": [self.ids[row] for row in rows]}
         changes |= {"scale": self.scale, "speed": self.speed}
         if self._given["fleet"] is None:
@@ -346,6 +359,8 @@ class Instance:
 
     def _given_fleet(self, given: dict[str, Any]) -> Iterable[Vehicle]:
         short = {name: given[name] for name in _ONE_KIND if given[name] is not None}
+        if given["end"] is not ...:  # for which None means an open route
+            short["end"] = given["end"]
         if (fleet := given["fleet"]) is not None:
             if short:
                 raise InputError(f"with a fleet, give {next(iter(short))} to each Vehicle instead")
@@ -355,7 +370,8 @@ class Instance:
         count = check_count(
             "vehicles", short.pop("vehicles", self.num_customers), most=MAX_VEHICLES
         )
-        if short.pop("open_routes", False) and short.setdefault("end", None) is not None:
+        is_open = check_flag("open_routes", short.pop("open_routes", False))
+        if is_open and short.setdefault("end", None) is not None:
             raise InputError(f"open routes have no end, but end={short['end']} is given")
         return [Vehicle(count=count, **short)]
 

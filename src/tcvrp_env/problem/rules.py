@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tcvrp_env.errors import InputError, check_choice, check_number
+from tcvrp_env.errors import InputError, check_choice, check_flag, check_number
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import Instance
 
@@ -45,8 +45,8 @@ class Rules:
             value = getattr(self, field.name)
             if field.type is float:
                 object.__setattr__(self, field.name, check_number(field.name, value))
-            elif field.type is bool and value not in (True, False):
-                raise InputError(f"{field.name} must be true or false, not {value!r}")
+            elif field.type is bool:
+                object.__setattr__(self, field.name, check_flag(field.name, value))
         if not self.soft_windows and (self.early_penalty or self.late_penalty or not self.wait):
             raise InputError("early_penalty, late_penalty and wait=False need soft windows")
 

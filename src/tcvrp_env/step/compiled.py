@@ -22,7 +22,7 @@ from tcvrp_env.step.places import (
     partner,
     way_home,
 )
-from tcvrp_env.step.tables import Tables, unserved_price
+from tcvrp_env.step.tables import Tables, dearest_unserved_price
 
 MASK, UNSERVED, HERE, ON_BOARD = range(4)  # rows of `View.flags`; `Episodes.flags` has two
 URGENCY = 2  # the row of `View.legs` after DISTANCE and TRAVEL_TIME
@@ -151,7 +151,7 @@ def _settle(places: Places, fleet: Array, state: Record, unserved: Array, legal:
             prizes += episodes.own_prize(prize)
             missing += episodes.is_required(params, prize)
             if episodes.gave_up(state) or episodes.is_required(params, prize):
-                prices += unserved_price(places, fleet, node)
+                prices += dearest_unserved_price(places, fleet, node)
     episodes.settle(params, fleet[state.kind], state, state.stops == 0, prices, prizes, missing)
 
 

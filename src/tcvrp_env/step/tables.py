@@ -1,6 +1,8 @@
 """Instances under given rules, laid out as the step and the search read them."""
 
+from collections import namedtuple
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +30,7 @@ from tcvrp_env.step.params import PARAMS, instance_params, problem_entry
 from tcvrp_env.step.places import DISTANCE, TRAVEL_TIME, Places, fill_legs, leg, node_at
 
 LATEST = len(ROW)  # a further row of `Tables.nodes`: the latest arrival that passes the screen
+_FIXED: Any = namedtuple("Rows", [*FIXED_ROWS, "coords"])(*range(len(FIXED_ROWS) + 1))
 _NEVER = 1e300  # later than any arrival, but for one where there is no road
 
 
@@ -148,7 +151,7 @@ def layout_of(batch: Batch) -> Layout:
 
 
 @routine
-def unserved_price(places: Places, fleet: Array, customer: int) -> float:
+def dearest_unserved_price(places: Places, fleet: Array, customer: int) -> float:
     price = 0.0
     for kind in range(places.params.kinds):
         price = max(price, episodes.unserved_price(places, fleet[kind], customer))
@@ -205,8 +208,10 @@ def _set_ways_home(places: Places, vehicle: Record, fixed: Array) -> None:
         for depot in range(1, params.depots):
             other = leg(places, node, depot)
             way = other if other.distance < way.distance else way
-        fixed[4, node] = relative(minimum(way.distance, params.length_cap), params.scale)
-        fixed[5, node] = relative(minimum(way.time, params.time_cap), params.horizon)
+        fixed[_FIXED.home_distance, node] = relative(
+            minimum(way.distance, params.length_cap), params.scale
+        )
+        fixed[_FIXED.home_time, node] = relative(minimum(way.time, params.time_cap), params.horizon)
 
         onward = duration_at(node_at(places, node))
         if params.is_plain:
@@ -223,12 +228,14 @@ def _set_ways_home(places: Places, vehicle: Record, fixed: Array) -> None:
 def _set_fixed_entries(params: Record, nodes: Array, positions: Array, fixed: Array) -> None:
     count, limit = nodes.shape[1], OBSERVATION_LIMIT
     capacity, scale, horizon = params.capacity, params.scale, params.horizon
-    for index in range(2 * count):  # over two rows, as one
+    for index in range(2 * count):  # the coordinates run on into the next row
         offset = positions[index // 2, index % 2] - positions[DEPOT, index % 2]
-        fixed[6, index] = bounded(offset, scale, -limit, limit)
+        fixed[_FIXED.coords, index] = bounded(offset, scale, -limit, limit)
     for node in range(count):
-        fixed[0, node] = bounded(nodes[ROW.demand, node], capacity, 0.0, NO_DEADLINE)
-        fixed[1, node] = bounded(nodes[ROW.early, node], horizon, 0.0, NO_DEADLINE)
+        fixed[_FIXED.demand, node] = bounded(nodes[ROW.demand, node], capacity, 0.0, NO_DEADLINE)
+        fixed[_FIXED.early, node] = bounded(nodes[ROW.early, node], horizon, 0.0, NO_DEADLINE)
     for node in range(count):
-        fixed[2, node] = bounded(nodes[ROW.late, node], horizon, -NO_DEADLINE, NO_DEADLINE)
-        fixed[3, node] = relative(nodes[ROW.service, node], horizon)
+        fixed[_FIXED.late, node] = bounded(
+            nodes[ROW.late, node], horizon, -NO_DEADLINE, NO_DEADLINE
+        )
+        fixed[_FIXED.service, node] = relative(nodes[ROW.service, node], horizon)
