@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+import timeit
 from pathlib import Path
 
 import gymnasium as gym
@@ -42,9 +43,17 @@ def single() -> float:
     return rate(lambda: env.reset(seed=0)[0], step, 1, 20_000)
 
 
-def vector(envs: int) -> float:
-    env = gym.make_vec("TCVRP-v0", envs)
+def vector(envs: int, env_id: str = "TCVRP-v0", copy: bool = True) -> float:
+    env = gym.make_vec(env_id, envs, copy=copy)
     return rate(lambda: env.reset(seed=0)[0], lambda actions: env.step(actions)[0], envs, 500)
+
+
+def states() -> float:
+    """Pairs of `get_state` and `set_state`."""
+    env = gym.make("TCVRP-v0")
+    env.reset(seed=0)
+    times = timeit.repeat(lambda: env.set_state(env.get_state()), number=2000, repeat=REPEATS)
+    return 2000 / min(times)
 
 
 def sb3(env) -> float:
@@ -59,8 +68,12 @@ def main(peers: Path | None = None) -> None:
     """--peers is the python of another environment, which has rl4co and jumanji."""
     rates = {
         "gym.make": single(),
+        "get and set state": states(),
         "make_vec, 64": vector(64),
         "make_vec, 1024": vector(1024),
+        "the same, copy=False": vector(1024, copy=False),
+        "MTVRP-v0, 1024": vector(1024, "MTVRP-v0"),
+        "PDPTW-v0, 1024": vector(1024, "PDPTW-v0"),
         "RoutingVecEnv, 256": sb3(RoutingVecEnv("TCVRP-v0", 256)),
         "DummyVecEnv, 256": sb3(DummyVecEnv([lambda: gym.make("TCVRP-v0")] * 256)),
     }
