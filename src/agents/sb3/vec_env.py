@@ -38,7 +38,7 @@ class RoutingVecEnv(VecEnv):
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         if info:
             over, final = terminated.nonzero()[0], info["final_info"]
-            outcomes = {key: final[key][over].tolist() for key in final if key[0] != "_"}
+            outcomes = {key: final[key].take(over).tolist() for key in final if key[0] != "_"}
             outcomes["terminal_observation"] = info["final_obs"][over]
             outcomes["TimeLimit.truncated"] = [False] * len(over)
             for index, *values in zip(over.tolist(), *outcomes.values(), strict=True):

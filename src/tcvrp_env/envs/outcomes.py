@@ -1,5 +1,6 @@
 """What `info` says of an episode, in the single and in the vector environment."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ TOTALS: dict[str, tuple[str, type]] = {
 }
 INFO_MODES = ("final", "totals")  # all at the last step; or the numbers so far, at every step
 LISTS = ("routes", "vehicles", "unserved")
+Lists = tuple[list[list[int]], list[int], list[int]]
 
 
 def totals(episodes: Episodes) -> dict[str, Any]:
@@ -26,10 +28,16 @@ def totals(episodes: Episodes) -> dict[str, Any]:
     return {key: kind(state[field]) for key, (field, kind) in TOTALS.items()}
 
 
-def lists(actions: list[int], unserved: Array, counts: Array) -> dict[str, list[Any]]:
+def lists(actions: list[int], unserved: Array, counts: list[int]) -> Lists:
     """`unserved` is a flag for each node, and `counts` the vehicles of each kind."""
-    routes, vehicles = split_actions(actions, counts.astype(int).tolist())
-    return dict(zip(LISTS, (routes, vehicles, unserved.nonzero()[0].tolist()), strict=True))
+    return *split_actions(actions, counts), unserved.nonzero()[0].tolist()
+
+
+def outcome(episodes: Episodes) -> dict[str, Any]:
+    """Of the first episode, which is over."""
+    counts = episodes.tables.fleets["count"][0].astype(int).tolist()
+    values = lists(episodes.actions(0), episodes.flags[0, UNSERVED], counts)
+    return totals(episodes) | dict(zip(LISTS, values, strict=True))
 
 
 def batch_totals(episodes: Episodes) -> dict[str, Any]:
@@ -47,6 +55,19 @@ def batch_outcomes(episodes: Episodes, over: Array, terminated: Array) -> LazyIn
     flags, fleets = episodes.flags.take(over, 0), episodes.tables.fleets.take(over, 0)
     is_over = terminated.copy()
 
+    built: list[Lists] = []
+
+    def all_lists() -> list[Lists]:
+        if not built:
+            taken = [
+                trail[:steps]
+                for trail, steps in zip(trails.tolist(), states["steps"].tolist(), strict=True)
+            ]
+            built.extend(
+                map(lists, taken, flags[:, UNSERVED], fleets["count"].astype(int).tolist())
+            )
+        return built
+
     def build(key: str) -> Array:
         if key.startswith("_"):
             return is_over.copy()
@@ -55,10 +76,8 @@ def batch_outcomes(episodes: Episodes, over: Array, terminated: Array) -> LazyIn
             values: Array = np.zeros(len(is_over), kind)
             values[over] = states[field]
             return values
-        column = np.full(len(is_over), None, object)
-        for row, episode in enumerate(over.tolist()):
-            actions = trails[row, : states["steps"][row]].tolist()
-            column[episode] = lists(actions, flags[row, UNSERVED], fleets["count"][row])[key]
+        column = np.empty(len(is_over), object)  # of None
+        column[over] = np.fromiter(map(itemgetter(LISTS.index(key)), all_lists()), object)
         return column.view(ListArray)
 
     return LazyInfo.of(_BATCH_KEYS, build)

@@ -11,7 +11,7 @@ from tcvrp_env.envs.batch import EnvBatch, check_reset_options
 from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import Instance
-from tcvrp_env.step.compiled import LOOK, RESTART, UNSERVED
+from tcvrp_env.step.compiled import LOOK, RESTART
 from tcvrp_env.step.observation import Observation, View, changing_entries, fixed_entries
 from tcvrp_env.tasks import Task
 
@@ -141,7 +141,4 @@ class RoutingEnv(gym.Env[Observation, Any]):
         episodes = self._batch.episodes
         if self._always_totals:
             return outcomes.totals(episodes)
-        if not self._over:
-            return {}
-        unserved, counts = episodes.flags[0, UNSERVED], episodes.tables.fleets["count"][0]
-        return outcomes.totals(episodes) | outcomes.lists(episodes.actions(0), unserved, counts)
+        return outcomes.outcome(episodes) if self._over else {}

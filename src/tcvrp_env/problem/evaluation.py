@@ -54,7 +54,7 @@ def evaluate(
 
 def plan_of_actions(instance: Instance, actions: Iterable[int], rules: str | Rules) -> Plan:
     """The plan that an episode drove. After a dead end, it leaves out what was still on board."""
-    routes, vehicles = split_actions(actions, instance.counts)
+    routes, vehicles = split_actions(map(int, actions), instance.counts)
     plan = evaluate(instance, routes, rules, vehicles)
     stranded = {each.origin for each in instance.shipments if each.target in plan.unserved}
     if not stranded.difference(plan.unserved):

@@ -105,27 +105,22 @@ class Plan:
 
 def split_routes(actions: Iterable[int]) -> list[list[int]]:
     """The routes that a sequence of actions drives, the unfinished one included."""
-    routes: list[list[int]] = [[]]
-    for node in actions:
-        if node == DEPOT:
-            routes.append([])
-        else:
-            routes[-1].append(int(node))
-    return [route for route in routes if route]
+    return split_actions(map(int, actions), [])[0]
 
 
 def split_actions(
     actions: Iterable[int], counts: Iterable[int]
 ) -> tuple[list[list[int]], list[int]]:
     """`split_routes`, and each route's vehicle, in a fleet with these `counts` of its kinds."""
-    actions, vehicles, vehicle, is_home = list(actions), [], 0, True
-    next_kinds = list(accumulate(counts))
-    for node in actions:
-        if node != DEPOT and is_home:
+    nodes, next_kinds = [*actions, DEPOT], list(accumulate(counts))
+    routes, vehicles, vehicle, first = [], [], 0, 0
+    while first < len(nodes):
+        end = nodes.index(DEPOT, first)
+        if end > first:
+            routes.append(nodes[first:end])
             vehicles.append(vehicle)
-        elif node == DEPOT:  # at home, it passes over the rest of a kind
-            vehicle = (
-                next((n for n in next_kinds if n > vehicle), vehicle) if is_home else vehicle + 1
-            )
-        is_home = node == DEPOT
-    return split_routes(actions), vehicles
+            vehicle += 1
+        elif end + 1 < len(nodes):  # at home, a 0 passes over the rest of a kind
+            vehicle = next((number for number in next_kinds if number > vehicle), vehicle)
+        first = end + 1
+    return routes, vehicles
