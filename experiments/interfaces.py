@@ -19,6 +19,8 @@ import agents
 import tcvrp_env
 from agents.planning.tables import markdown_table
 from experiments.common import TEST_SEED
+from tcvrp_env.dispatch import City
+from tcvrp_env.generators.cities import random_city
 
 SIZES = (20, 100, 1_000, 10_000)
 MY_POLICY = f"{Path(__file__).parents[1] / 'examples/custom_policy.py'}:MyPolicy"
@@ -88,6 +90,12 @@ class Case:
         settings |= small | {"env": "VRPTW-v0", "env_options": self.options}
         return lambda: agents.train(tempfile.mkdtemp(dir=self.folder), **settings)
 
+    def day(self, **options: object) -> Call:
+        city = City(
+            random_city(np.random.default_rng(TEST_SEED)), None, self.instance.num_customers
+        )
+        return functools.partial(agents.run_day, city, **options)
+
     def python(self, code: str) -> Call:
         return _process("-c", code.format(**self.options))
 
@@ -96,6 +104,7 @@ class Case:
         if "{plan}" in line:
             self.export(".json")()
         names = {"orders": f"{self.orders} {fleet}", "plan": self.folder / "plan.json"}
+        names["city"] = self.orders
         return _process("-m", "agents", *line.format(**names, **self.options).split())
 
 
@@ -133,11 +142,14 @@ def _cases() -> dict[str, tuple[int, Callable[[Case], Call]]]:
     for name in ("ppo", "imitation", "actor-critic", "reinforce", "maskable-ppo"):
         add(f"`train`, {name}", 1_000, Case.train, algo=name)
     add("`train`, your own policy", 1_000, Case.train, policy=MY_POLICY)
+    add("`run_day` at 0.1 s, with so many orders a wave", 1_000, Case.day, seconds=0.1)
     add("new process: `import tcvrp_env`", 20, Case.python, code="import tcvrp_env")
     add("new process: a first episode", 10_000, Case.python, code=FIRST_EPISODE)
     add("`tcvrp --help`", 20, Case.command, line="--help")
     add("`tcvrp solve --seconds 1`", 10_000, Case.command, line="solve {orders} --seconds 1")
     add("`tcvrp check`", 10_000, Case.command, line="check {orders} {plan}")
+    line = "dispatch {orders} --city {city} --now 0 --interval 1 --seconds 1"
+    add("`tcvrp dispatch --seconds 1`", 1_000, Case.command, line=line)
     line = "benchmark --customers {num_customers} --count 1 --seconds 0.5"
     add("`tcvrp benchmark`, one instance", 1_000, Case.command, line=line)
     return cases

@@ -8,6 +8,7 @@ import typer
 
 from experiments.common import RUNS, trained
 from tcvrp_env.errors import check_choice
+from tcvrp_env.tasks import DISPATCH
 
 RECIPES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 FULL_SIZE = {
@@ -22,7 +23,7 @@ FULL_SIZE = {
 def runs(name: str, full: bool) -> dict[str, dict[str, Any]]:
     """The settings of each, by its folder's name."""
     check_choice("model", name, RECIPES)
-    if full:
+    if full and RECIPES[name][0]["env"] != DISPATCH:  # which has no use for a GPU
         data = ("env", "env_options", "generator", "sizes")
         last = RECIPES[name][-1]
         return {f"{name}-full": {key: last[key] for key in data if key in last} | FULL_SIZE}

@@ -162,3 +162,9 @@ def test_rllib_learns_on_a_local_worker():
     assert finished.returncode == 0, finished.stderr
     costs = logged_costs(finished.stdout)
     assert len(costs) == 4 and costs[-1] < 0.8 * costs[0]
+
+
+def test_dispatch_ppo(run):
+    output = run("dispatch_ppo.py", "--updates", 1)
+    ppo, greedy = (int(cost.replace(",", "")) for cost in re.findall(r"([\d,]+) s of", output))
+    assert 0 < ppo < greedy

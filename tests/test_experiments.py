@@ -3,7 +3,8 @@
 import pytest
 
 import agents
-from agents.policy.agent import SHIPPED
+from agents.dispatch import start as dispatch_start
+from agents.policy.cards import SHIPPED
 from agents.training.run import stored_settings
 from agents.training.settings import Settings
 from agents.training.start import environments
@@ -11,12 +12,17 @@ from experiments import shipped
 
 
 @pytest.mark.parametrize("full", [False, True])
-@pytest.mark.parametrize("name", shipped.RECIPES)
+@pytest.mark.parametrize("name", sorted(shipped.RECIPES.keys() - {"dispatch"}))
 def test_a_recipe_is_valid_and_has_its_models_rules(name, full):
     rules = [
         environments(Settings.of(run))[0].task.rules for run in shipped.runs(name, full).values()
     ]
     assert rules[-1] == agents.load(name).rules
+
+
+def test_the_dispatch_recipe_trains_on_generated_cities_alone():
+    [run] = shipped.runs("dispatch", full=False).values()
+    assert dispatch_start.environments(Settings.of(run))[0].cities.given == []
 
 
 def test_a_recipes_runs_follow_one_another(tmp_path, monkeypatch):

@@ -4,22 +4,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agents.dispatch.playing import dispatch_wave, run_day
     from agents.errors import PolicyError, SolverError
+    from agents.loading import load
     from agents.planning.comparison import compare
     from agents.planning.planner import Job, Planner, register_planner
     from agents.planning.solving import solve, solve_many
-    from agents.policy.agent import Agent, load
+    from agents.policy.agent import Agent
     from agents.training.trainer import train
 
 __all__ = [
-    "Agent", "Job", "Planner", "PolicyError", "SolverError",
-    "compare", "load", "register_planner", "solve", "solve_many", "train",
+    "Agent", "Job", "Planner", "PolicyError", "SolverError", "compare", "dispatch_wave", "load",
+    "register_planner", "run_day", "solve", "solve_many", "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes seconds, and neither search nor `tcvrp --help` needs it.
 _MODULES = {
     "Agent": "policy.agent",
-    "load": "policy.agent",
+    "load": "loading",
+    "run_day": "dispatch.playing",
+    "dispatch_wave": "dispatch.playing",
     "compare": "planning.comparison",
     "Job": "planning.planner",
     "Planner": "planning.planner",

@@ -24,7 +24,8 @@ ENVIRONMENTS: dict[str, tuple[str, str | Rules]] = {  # id: generator, rules
     "MTVRP-v0": ("variants", Rules(pickups_last=True)),
     "PDPTW-v0": ("shipments", "vrptw"),
 }
-_READ_OPTIONS = {name: name for name in ("capacity", "speed", "rounding", *SHEET_OPTIONS)} | {
+DISPATCH = "Dispatch-v0"  # waves of orders, which are no `Task`
+READ_OPTIONS = {name: name for name in ("capacity", "speed", "rounding", *SHEET_OPTIONS)} | {
     "num_vehicles": "vehicles"
 }
 _TASK_OPTIONS = ("instance", "instances", "generator", "rules", "reward", "pairs", "on_invalid")
@@ -101,10 +102,7 @@ def _source(default_generator: str, options: dict[str, Any]) -> Source:
     if kind == "generator":
         source = FunctionSource(value)
     elif kind == "instances" and isinstance(value, str | PathLike):
-        reading = {
-            _READ_OPTIONS[name]: options.pop(name) for name in _READ_OPTIONS.keys() & options
-        }
-        source = CollectionSource(read_folder(value, **reading))
+        source = CollectionSource(read_instances(value, options))
     else:
         source = CollectionSource([value] if kind == "instance" else value)
     for name, setting in options.items():
@@ -113,7 +111,21 @@ def _source(default_generator: str, options: dict[str, Any]) -> Source:
     return source
 
 
+def read_instances(folder: str | PathLike[str], options: dict[str, Any]) -> list[Instance]:
+    """Takes those of an environment's `options` that say how to read."""
+    reading = {READ_OPTIONS[name]: options.pop(name) for name in READ_OPTIONS.keys() & options}
+    return read_folder(folder, **reading)
+
+
 def register_environments() -> None:
+    # Its step runs search, which is imported only when it is made.
+    gym.register(
+        DISPATCH,
+        entry_point="agents.dispatch.env:DispatchEnv",
+        vector_entry_point="agents.dispatch.env:DispatchVectorEnv",
+        order_enforce=False,
+        disable_env_checker=True,
+    )
     for env_id in ENVIRONMENTS:
         # Without Gymnasium's default wrappers, `gym.make(...).action_masks()` is in reach.
         gym.register(

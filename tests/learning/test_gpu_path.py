@@ -85,7 +85,7 @@ def gpu(monkeypatch):
 def algorithm_of(kind, on, values):
     settings = Settings.of(values)
     envs = start.environments(settings)
-    return kind(start.first_agent(settings, envs[0], False)[0].policy, envs, settings, on)
+    return kind(start.first_agent(settings, envs, False)[0].policy, envs, settings, on)
 
 
 def fail(*_, **__):

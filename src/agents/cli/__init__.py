@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from agents.cli import benchmarking, planning, training
+from agents.cli import benchmarking, dispatching, planning, training
 
 app = typer.Typer(
     help="Time-constrained vehicle routing: train a policy, plan routes, compare planners.",
@@ -15,7 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (training.train, planning.solve, planning.check, benchmarking.benchmark):
+for command in (
+    training.train,
+    planning.solve,
+    planning.check,
+    dispatching.dispatch,
+    benchmarking.benchmark,
+):
     app.command()(command)
 
 

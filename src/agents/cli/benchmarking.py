@@ -183,13 +183,13 @@ def _code_name(code: str) -> tuple[str, str]:
 
 def _load(name: str, policy: str | None, *, alone: bool) -> "Agent":
     """Among several agents, `--policy` is the class of those that were trained with their own."""
-    import agents
-    from agents.policy.agent import CARD
+    from agents.policy.agent import load
+    from agents.policy.cards import CARD
     from agents.policy.storage import read_json
 
     card = Path(name, CARD)
     is_own = alone or (card.is_file() and read_json(card).get("policy"))
-    return agents.load(name, policy if is_own else None)
+    return load(name, policy if is_own else None)
 
 
 def _like_its_training(folder: Path, agent: "Agent") -> tuple[str, dict[str, Any]]:

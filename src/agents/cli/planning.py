@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agents.cli.options import check_policy_has_agent
-from agents.cli.planning_flags import READING, with_planning_flags
+from agents.cli.planning_flags import FLAGS, READING, with_flags
 
 if TYPE_CHECKING:
+    from agents import Agent
     from tcvrp_env import Instance, Plan, Rules
 
 _MOST_LISTED = 30  # of routes, of unserved customers and of violations; --out has them all
@@ -21,7 +22,7 @@ RUN_FILES = ("agent.json", "settings.json", "metrics.csv")  # those that --out c
 InstanceFile = Annotated[Path, typer.Argument(help="A benchmark file or a CSV of orders.")]
 
 
-@with_planning_flags
+@with_flags(*FLAGS)
 def solve(
     file: InstanceFile,
     method: Annotated[
@@ -45,9 +46,9 @@ def solve(
 
     check_policy_has_agent(policy, agent)
     with warnings_as_notes():
-        instance = _instance(file, flags)
-    _check_outputs(flags, instance, [file, *(Path(agent, name) for name in RUN_FILES if agent)])
-    loaded = agents.load(agent, policy=policy) if agent else None
+        instance = read_instance(file, flags)
+    check_outputs(flags, instance, [file, *(Path(agent, name) for name in RUN_FILES if agent)])
+    loaded = _load(agent, policy) if agent else None
     plan = agents.solve(
         instance,
         rules=_rules(flags, loaded.rules if loaded else None),
@@ -59,10 +60,10 @@ def solve(
         seed=seed,
         workers=workers,
     )
-    _deliver(plan, flags["out"] or [], flags["plot"])
+    deliver(plan, flags["out"] or [], flags["plot"])
 
 
-@with_planning_flags
+@with_flags(*FLAGS)
 def check(
     file: InstanceFile,
     plan: Annotated[Path, typer.Argument(help="A .json, .sol or .csv plan, from any solver.")],
@@ -76,17 +77,23 @@ def check(
     from tcvrp_env.files.stated_cost import stated_cost_note
 
     def judge(rounding: str | None) -> "Plan":
-        instance = _instance(file, flags | {"rounding": rounding})
+        instance = read_instance(file, flags | {"rounding": rounding})
         routes, vehicles = files.read_routes_and_vehicles(plan, instance)
         return evaluate(instance, routes, _rules(flags, recorded_rules), vehicles)
 
     with warnings_as_notes():
         recorded_rules, recorded_rounding = files.read_plan_settings(plan)
         judged = judge(flags["rounding"] or recorded_rounding)
-        _check_outputs(flags, judged.instance, [file, plan])
+        check_outputs(flags, judged.instance, [file, plan])
         if note := stated_cost_note(plan, judged, judge):
             warnings.warn(note, files.FileWarning, stacklevel=1)
-    _deliver(judged, flags["out"] or [], flags["plot"])
+    deliver(judged, flags["out"] or [], flags["plot"])
+
+
+def _load(name: str, policy: str | None) -> "Agent":
+    from agents.policy.agent import load
+
+    return load(name, policy)
 
 
 def _rules(flags: dict[str, Any], default: "Rules | None") -> "Rules":
@@ -96,7 +103,7 @@ def _rules(flags: dict[str, Any], default: "Rules | None") -> "Rules":
     return Rules.of(flags["rules"] or default or "vrptw", **changes)
 
 
-def _instance(file: Path, flags: dict[str, Any]) -> "Instance":
+def read_instance(file: Path, flags: dict[str, Any]) -> "Instance":
     from tcvrp_env import InputError, read
 
     columns = {}
@@ -105,7 +112,7 @@ def _instance(file: Path, flags: dict[str, Any]) -> "Instance":
         if not equals:
             raise InputError(f"--column {pair!r} is not of the form HEADING=FIELD")
         columns[heading] = field.strip()
-    return read(file, columns=columns, **{n: flags[n] for n in READING if flags[n] is not None})
+    return read(file, columns=columns, **{n: flags[n] for n in READING if flags.get(n) is not None})
 
 
 @contextmanager
@@ -117,23 +124,23 @@ def warnings_as_notes() -> Iterator[None]:
         _show(f"Note: {message}", err=True)
 
 
-def _check_outputs(flags: dict[str, Any], instance: "Instance", inputs: list[Path]) -> None:
+def check_outputs(flags: dict[str, Any], instance: "Instance", inputs: list[Path]) -> None:
     """Find a bad name before the search, not after it."""
     from tcvrp_env import files
-    from tcvrp_env.files.outputs import check_outputs
+    from tcvrp_env.files import outputs
 
-    outputs = list(flags["out"] or ())
-    for path in outputs:
+    paths = list(flags["out"] or ())
+    for path in paths:
         files.check_plan_path(path, instance)
     if flags["plot"] is not None:
         from tcvrp_env.drawing import check_picture_path
 
         check_picture_path(flags["plot"])
-        outputs.append(flags["plot"])
-    check_outputs(outputs, [*inputs, *filter(None, (flags["durations"], flags["distances"]))])
+        paths.append(flags["plot"])
+    outputs.check_outputs(paths, [*inputs, *filter(None, (flags["durations"], flags["distances"]))])
 
 
-def _deliver(plan: "Plan", out: list[Path], plot: Path | None) -> None:
+def deliver(plan: "Plan", out: list[Path], plot: Path | None, opening: str = "") -> None:
     from tcvrp_env import write_plan
 
     # Files come first, so that they are there even if a pipe such as `| head` closes early.
@@ -144,7 +151,7 @@ def _deliver(plan: "Plan", out: list[Path], plot: Path | None) -> None:
             from tcvrp_env.drawing import draw_plan
 
             draw_plan(plan, plot)
-    for line in _summary(plan):
+    for line in (*([opening, ""] if opening else []), *_summary(plan)):
         _show(line)
     if written := [str(path) for path in (*out, plot) if path is not None]:
         _show("")

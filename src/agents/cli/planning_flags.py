@@ -1,4 +1,4 @@
-"""The flags that `tcvrp solve` and `tcvrp check` share."""
+"""The flags that `tcvrp solve`, `check` and `dispatch` share."""
 
 import inspect
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 _Flags = dict[str, tuple[Any, str]]  # each flag's type and help
+_Command = Callable[..., None]
 
 READING: _Flags = {  # keywords of `tcvrp_env.read`
     "rounding": (str, "Of every leg: exact (the default), dimacs or nearest."),
@@ -38,20 +39,24 @@ FLAGS: _Flags = {
 }
 
 
-def with_planning_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer these flags in place of the command's `**flags`. One not given is None."""
-    signature = inspect.signature(command)
-    *own, _ = signature.parameters.values()
-    shared = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[
-                kind | None, typer.Option(f"--{name.replace('_', '-')}", help=text)
-            ],
-        )
-        for name, (kind, text) in FLAGS.items()
-    ]
-    vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
-    return command
+def with_flags(*names: str) -> Callable[[_Command], _Command]:
+    """Show typer these FLAGS in place of the command's `**flags`. One not given is None."""
+
+    def decorate(command: _Command) -> _Command:
+        signature = inspect.signature(command)
+        *own, _ = signature.parameters.values()
+        parameters = [*own, *(_parameter(name, *FLAGS[name]) for name in names)]
+        vars(command)["__signature__"] = signature.replace(parameters=parameters)
+        return command
+
+    return decorate
+
+
+def _parameter(name: str, kind: Any, text: str) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", help=text)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )

@@ -28,7 +28,10 @@ def train(
     customers: options.Customers = None,
     algo: Annotated[
         str | None,
-        Option(help="ppo, imitation, actor-critic, reinforce, maskable-ppo, file.py:Class."),
+        Option(
+            help="ppo, imitation, actor-critic, reinforce, maskable-ppo, file.py:Class; "
+            "on Dispatch-v0, fitted-value."
+        ),
     ] = None,
     architecture: Annotated[str | None, Option(help="small, medium, large or paper.")] = None,
     policy: options.Policy = None,
@@ -48,6 +51,8 @@ def train(
     """Train a policy, and compare it with a solver."""
     import agents
     from agents.cli.summary import print_summary
+    from agents.dispatch.agent import DispatchAgent
+    from agents.dispatch.summary import summary_lines
     from agents.training.distributed import launched_rank
     from agents.training.metrics import CURVE, METRICS
     from agents.training.run import CHECKPOINT, resumed_settings
@@ -90,7 +95,10 @@ def train(
             raise typer.Exit(130) from None
     typer.echo(f"The run has spent its budget, and is in {out}")
     typer.echo(f"Its learning curve is {out / CURVE}, from the figures in {out / METRICS}")
-    if compare:
+    if compare and isinstance(agent, DispatchAgent):
+        for line in summary_lines(resumed_settings(out, given), agent):
+            typer.echo(line)
+    elif compare and isinstance(agent, agents.Agent):
         print_summary(out, resumed_settings(out, given), agent)
 
 

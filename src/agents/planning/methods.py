@@ -22,9 +22,12 @@ _SECONDS_PER_ITERATION = 1e-5  # nominal, so that iterations pick the same effor
 
 class _WithAgent(Planner):
     def __init__(self, agent: "Agent | str | None" = None, decoding: "str | Decoding" = "best"):
+        from agents.dispatch.agent import DispatchAgent
         from agents.planning.decoding import Decoding
-        from agents.policy.agent import Agent, load
+        from agents.policy.agent import PRICES_WAVES, Agent, load
 
+        if isinstance(agent, DispatchAgent):
+            raise InputError(f"the agent {PRICES_WAVES}")
         if not isinstance(agent, Agent | str | PathLike | None):
             raise InputError(f"agent is a {type(agent).__name__}: wrap a module in agents.Agent")
         self.agent = load(agent) if isinstance(agent, str | PathLike) else agent
@@ -148,7 +151,8 @@ def _settings(job: Job) -> dict[str, Any]:
 
 @functools.cache
 def _load_shipped(name: str) -> "Agent":
-    from agents.policy.agent import SHIPPED, load
+    from agents.policy.agent import load
+    from agents.policy.cards import SHIPPED
 
     agent = load(SHIPPED / name)
     agent.plans([Instance([[0, 0], [1, 1]], capacity=1)], decoding="greedy")  # loads the kernels

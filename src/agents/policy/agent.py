@@ -24,12 +24,13 @@ from agents.policy import storage
 from agents.policy.actor import Actor, WeightsWatch
 from agents.policy.architecture import Architecture, layout_in
 from agents.policy.attention import AttentionPolicy
+from agents.policy.cards import CARD, WEIGHTS, check_named, damage_named, read_card
 from agents.policy.mlp import MlpPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.step.observation import FIXED_KEYS, FLAG_ROWS, Observation, observation_space
+from tcvrp_env.tasks import DISPATCH
 
-SHIPPED = Path(__file__).parents[1] / "pretrained"
-CARD, WEIGHTS = "agent.json", "weights.safetensors"
+PRICES_WAVES = "prices the orders of waves, and plans no static routes: see `tcvrp dispatch`"
 _FLAGS = (*FLAG_ROWS, "on_board")
 PolicyCode = str | Callable[..., nn.Module]
 
@@ -157,33 +158,17 @@ class Agent:
 
 
 def load(name: str | PathLike[str], policy: PolicyCode | None = None) -> Agent:
-    """A run's folder, or a shipped model's name. Nothing is unpickled.
-
-    A run of your own policy needs `policy`, its class or "file.py:Class". Only that is imported.
-    """
-    shipped = sorted(path.parent.name for path in SHIPPED.glob(f"*/{CARD}"))
-    folder = (
-        SHIPPED / name if str(name) in shipped and not Path(name, CARD).exists() else Path(name)
-    )
-    if not (folder / CARD).is_file():
-        raise InputError(
-            f"{name} is neither a run's folder nor a shipped model ({', '.join(shipped)})"
-        )
-    card = storage.read_json(folder / CARD)
-    try:
+    folder, card = read_card(name)
+    if card.get("env") == DISPATCH:
+        raise InputError(f"{name} {PRICES_WAVES}")
+    with damage_named(folder):
         own, size, pairs = card["policy"], card["num_customers"], card["pairs"]
         rules = Rules(**card["rules"])
         architecture = Architecture(**card["architecture"]) if card["architecture"] else None
         options, fixed_keys = dict(card.get("policy_options", {})), card.get("fixed_keys")
         stored, features = card.get("observation_space"), frozenset(card.get("features", ()))
         space = space_from_json(stored) if stored else None
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{folder / CARD} is damaged: {str(error).splitlines()[0]}") from None
-    if own and policy is None:
-        raise InputError(
-            f"{name} was trained with your own policy, {own}. Loading imports only code that you "
-            f"name: pass policy={own!r}, or --policy {own}"
-        )
+    check_named(name, own, policy)
     code = policy or (None if architecture else MlpPolicy)
     module = build_policy(code, architecture, space or observation_space(size, pairs), options)
     load_weights(module, storage.read_tensors(folder / WEIGHTS), folder)

@@ -37,7 +37,7 @@ class Annealing:
     ) -> None:
         self.instance, self.rules, self.seed = instance, rules, seed
         self.state = self._state_with(start, vehicles)
-        self.warm = bool(start)
+        self.warm, self.prize_boost = bool(start), _PRIZE_BOOST
 
     @property
     def best(self) -> tuple[Routes, list[int]]:
@@ -123,7 +123,7 @@ class Annealing:
             steps = np.array(_PENALTY_PACES) / (iterations + 1) ** 0.5
             run["penalty_step"] = np.minimum(steps, _LARGEST_PENALTY_STEP)
             if not self.rules.capacity_penalty:
-                run["prize_share"] = 1 + _PRIZE_BOOST * max(1 - 2 * progress, 0)
+                run["prize_share"] = 1 + self.prize_boost * max(1 - 2 * progress, 0)
 
     def _slices(self, budget: Budget, stop: threading.Event) -> Iterator[tuple[float, float]]:
         """Iterate in slices. Before each, yield the share of the budget used, and the number of

@@ -6,12 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+from agents.dispatch.agent import DispatchAgent
 from agents.policy.agent import Agent
 from agents.training import run
 from agents.training.algorithm import Algorithm
 from agents.training.metrics import MetricsLog
-from agents.training.validation import Validation
 
 # Called with the share of the budget spent and an update's metrics. True pauses the run.
 OnUpdate = Callable[[float, dict[str, float]], bool | None]
@@ -19,13 +20,13 @@ OnUpdate = Callable[[float, dict[str, float]], bool | None]
 
 def run_updates(
     algorithm: Algorithm,
-    agent: Agent,
+    agent: Agent | DispatchAgent,
+    validate: Callable[[Any], dict[str, float]],
     folder: Path,
     position: run.Position,
     on_update: OnUpdate | None,
 ) -> None:
     settings, group = algorithm.settings, algorithm.group
-    validation = Validation(algorithm.envs, settings.validation_instances if group.is_main else 1)
     group.share_weights(algorithm.modules())  # this also waits for every process to be ready
     with ExitStack() as cleanup:
         interrupted = cleanup.enter_context(_deferred_interrupts())
@@ -38,7 +39,7 @@ def run_updates(
             if group.is_main:
                 is_first = log is None
                 if due := is_first or progress >= 1 or int(progress * marks) > int(before * marks):
-                    row |= validation.measure(agent)
+                    row |= validate(agent)
                 if log is None:  # only now, so that a run which fails at once leaves no folder
                     run.save_settings(folder, settings)
                     log = cleanup.enter_context(MetricsLog(folder, position.updates))

@@ -14,6 +14,7 @@ class Registered:
     least_episodes: int = 1  # on each instance
     shares_updates: bool = True  # several processes can
     graphed: str | None = None  # the class that does the same as a CUDA graph
+    dispatches: bool = False  # it trains on Dispatch-v0, and on nothing else
 
 
 ALGORITHMS = {
@@ -50,6 +51,22 @@ ALGORITHMS = {
         },
         shares_updates=False,
     ),
+    "fitted-value": Registered(
+        "agents.dispatch.fitted_value:FittedValue",
+        ("episodes",),
+        {
+            "batch_size": 8,
+            "epochs": 4,
+            "optimizer": "adam",
+            "decay_share": 0.9,
+            "validation_instances": 12,
+            "validations": 10,
+            "device": "cpu",  # where its searches run
+        },
+        least_episodes=2,
+        dispatches=True,
+    ),
 }
+DISPATCH_ALGORITHM = "fitted-value"
 SPECIAL_SETTINGS = tuple(dict.fromkeys(name for each in ALGORITHMS.values() for name in each.uses))
 USERS_OWN = Registered("", SPECIAL_SETTINGS)  # what is assumed of a subclass of `Algorithm`

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from agents.policy import storage
-from agents.policy.agent import WEIGHTS
+from agents.policy.cards import WEIGHTS
 from agents.training.merging import merged
 from agents.training.metrics import METRICS, read_metrics
 from agents.training.settings import CODE_SETTINGS, Settings

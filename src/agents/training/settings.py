@@ -25,10 +25,16 @@ from pydantic import (
 
 from agents.plugins import load_object, name_of
 from agents.policy.architecture import PRESETS, Architecture
-from agents.training.registry import ALGORITHMS, SPECIAL_SETTINGS, USERS_OWN, Registered
+from agents.training.registry import (
+    ALGORITHMS,
+    DISPATCH_ALGORITHM,
+    SPECIAL_SETTINGS,
+    USERS_OWN,
+    Registered,
+)
 from tcvrp_env import InputError
 from tcvrp_env.errors import check_choice
-from tcvrp_env.tasks import ENVIRONMENTS
+from tcvrp_env.tasks import DISPATCH, ENVIRONMENTS
 
 DEFAULT_SECONDS = 300.0
 CODE_SETTINGS = ("env", "algo", "policy", "reward", "generator")
@@ -93,9 +99,17 @@ class Settings(BaseModel):
         """Validate, and name what is wrong in one line."""
         for name in values:
             check_choice("setting", name, cls.model_fields)
-        if isinstance(algo := values.get("algo", "ppo"), str) and ":" not in algo:
+        dispatches = str(values.get("env")).removeprefix("tcvrp_env:") == DISPATCH
+        algo = values.get("algo", DISPATCH_ALGORITHM if dispatches else "ppo")
+        if isinstance(algo, str) and ":" not in algo:
             check_choice("algo", algo, ALGORITHMS)
-        defaults = ALGORITHMS.get(str(algo), USERS_OWN).defaults
+            if ALGORITHMS[algo].dispatches != dispatches:
+                raise InputError(
+                    f"algo = {algo!r}: {DISPATCH} is trained by {DISPATCH_ALGORITHM}, which trains "
+                    "nothing else"
+                )
+        like = DISPATCH_ALGORITHM if dispatches else str(algo)
+        defaults = {"algo": algo} | ALGORITHMS.get(like, USERS_OWN).defaults
         if values.get("init"):
             defaults = defaults | {"learning_rate": _FINE_TUNING_RATE}
         try:
@@ -203,7 +217,7 @@ class Settings(BaseModel):
     def is_portable(self) -> bool:
         """Whether another process could train from these settings' JSON alone."""
         own = self.own_parts()
-        knows_env = "env" in own or self.env in ENVIRONMENTS
+        knows_env = "env" in own or self.env in (*ENVIRONMENTS, DISPATCH)
         by_name = not any(callable(getattr(self, name)) for name in CODE_SETTINGS)
         in_main = any(text.startswith("__main__:") for text in own.values())
         return knows_env and by_name and not in_main and "env_options" not in own

@@ -1,6 +1,7 @@
 """What a run begins with: its environments, its first policy, and the line that announces it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import nn
@@ -15,11 +16,12 @@ from agents.policy.agent import Agent, build_policy, load, load_weights
 from agents.policy.attention import AttentionPolicy
 from agents.policy.mlp import MlpPolicy
 from agents.training.settings import Settings
-from agents.training.validation import collection_of, with_held_out
+from agents.training.validation import Validation, collection_of, with_held_out
 from tcvrp_env import InputError, Rules
 from tcvrp_env.generators.sources import CollectionSource
 
 MAX_UPDATE_SIZE = 20_000_000  # episodes times actions: each of their steps is remembered
+_MOST_ACTIONS_FOR_PROCESSES = 1_001  # beyond this, one instance can fill a process's memory
 
 
 def environments(settings: Settings) -> list[Environment]:
@@ -39,14 +41,32 @@ def action_count(env: Environment) -> int:
     return count
 
 
-def first_agent(settings: Settings, env: Environment, restores: bool) -> tuple[Agent, Settings]:
-    """The agent, and the settings with its policy's shape spelt out."""
-    space, task = env.observation_space, task_of(env)
-    rules, options = task.rules if task else Rules(), settings.policy_options
-    start = load(settings.init, settings.policy) if settings.init and not restores else None
-    if start and options and options != start.policy_options:
+def suits_processes(envs: Sequence[Environment]) -> bool:
+    return max(map(action_count, envs)) <= _MOST_ACTIONS_FOR_PROCESSES
+
+
+def validation(envs: Sequence[Environment], count: int) -> Callable[[Agent], dict[str, float]]:
+    return Validation(envs, count).measure
+
+
+def policy_options(settings: Settings, inherited: dict[str, Any] | None) -> dict[str, Any]:
+    """`inherited` are those of the run that it starts from, if there is one."""
+    if inherited is None:
+        return settings.policy_options
+    if settings.policy_options not in ({}, inherited):
         raise InputError(f"{settings.init} has other policy_options: leave that setting out")
-    options = start.policy_options if start else options
+    return inherited
+
+
+def first_agent(
+    settings: Settings, envs: Sequence[Environment], restores: bool
+) -> tuple[Agent, Settings]:
+    """The agent, and the settings with its policy's shape spelt out."""
+    env = max(envs, key=action_count)
+    space, task = env.observation_space, task_of(env)
+    rules = task.rules if task else Rules()
+    start = load(settings.init, settings.policy) if settings.init and not restores else None
+    options = policy_options(settings, start.policy_options if start else None)
 
     code, architecture = settings.policy or (None if is_routing(space) else MlpPolicy), None
     if code is None:
@@ -125,6 +145,4 @@ def opening_lines(settings: Settings, envs: Sequence[Environment], agent: Agent,
         )
     elif (task := task_of(env)) and isinstance(task.source, CollectionSource):
         lines.append("Validation uses the training instances, which your environment draws itself.")
-    if unused := settings.unused():
-        lines.append(f"{name_of(settings.algo)} does not use {', '.join(unused)}.")
     return "\n".join(lines)

@@ -4,30 +4,56 @@ import copy
 import json
 import os
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
+from agents.dispatch import start as dispatch_start
+from agents.dispatch.agent import DispatchAgent
+from agents.dispatch.algorithm import DispatchAlgorithm
 from agents.episodes.builtin import BuiltinEnvironment
 from agents.episodes.protocol import Environment
 from agents.plugins import load_object, name_of
 from agents.policy.agent import Agent
 from agents.policy.attention import AttentionPolicy
-from agents.training import run, start
+from agents.training import run
+from agents.training import start as routing_start
 from agents.training.algorithm import Algorithm
 from agents.training.backend import Backend, backend_on, find_device, proven_backend
 from agents.training.distributed import ProcessGroup, launched_rank, local_group, torchrun_group
 from agents.training.loop import OnUpdate, run_updates
 from agents.training.settings import Settings
 from tcvrp_env import InputError
+from tcvrp_env.tasks import DISPATCH
 
 _MOST_LOCAL_PROCESSES = 4
-_MOST_ACTIONS_FOR_PROCESSES = 1_001  # beyond this, one instance can fill a process's memory
+
+
+class Start(Protocol):
+    """What differs between routing and dispatch. Each has a module `start` with these functions."""
+
+    def environments(self, settings: Settings) -> Sequence[Any]: ...
+
+    def first_agent(
+        self, settings: Settings, envs: Sequence[Any], restores: bool
+    ) -> tuple[Agent | DispatchAgent, Settings]: ...
+
+    def suits_processes(self, envs: Sequence[Any]) -> bool: ...
+
+    def opening_lines(
+        self, settings: Settings, envs: Sequence[Any], agent: Any, where: str
+    ) -> str: ...
+
+    def validation(self, envs: Sequence[Any], count: int) -> Callable[[Any], dict[str, float]]: ...
+
+
+def _start(settings: Settings) -> Start:
+    return dispatch_start if settings.env == DISPATCH else routing_start
 
 
 def train(
@@ -36,7 +62,7 @@ def train(
     resume: bool = False,
     on_update: OnUpdate | None = None,
     **given: Any,
-) -> Agent:
+) -> Agent | DispatchAgent:
     """Train into the folder `out`. The other keywords are those of `Settings`.
 
     Ctrl-C finishes the update, saves, and then raises KeyboardInterrupt.
@@ -46,9 +72,9 @@ def train(
         if not rank:
             cleanup.enter_context(run.claimed(folder, resume))
         settings = run.resumed_settings(folder, given) if resume else Settings.of(given)
-        restores = resume and run.has_checkpoint(folder)
+        restores, start = resume and run.has_checkpoint(folder), _start(settings)
         device, envs = find_device(settings.device), start.environments(settings)
-        agent, settings = start.first_agent(settings, max(envs, key=start.action_count), restores)
+        agent, settings = start.first_agent(settings, envs, restores)
 
         joining: AbstractContextManager[ProcessGroup] = nullcontext(ProcessGroup())
         if rank is not None:  # all must do the same, so none can fall back alone
@@ -71,7 +97,9 @@ def train(
         where = str(algorithm.backend) + (f" in {group.size} processes" if group.size > 1 else "")
         where += f", because {failure}" if failure else ""
         group.say(start.opening_lines(settings, envs, agent, where))
-        run_updates(algorithm, agent, folder, _position(algorithm, folder, restores), on_update)
+        if unused := settings.unused():
+            group.say(f"{name_of(settings.algo)} does not use {', '.join(unused)}.")
+        _run(algorithm, agent, folder, restores, on_update)
     return agent
 
 
@@ -79,12 +107,12 @@ def work(group: ProcessGroup, job: bytes) -> None:
     """A local worker's part in `train`."""
     values, out, restores, device = json.loads(job)
     settings, folder = Settings.of(values), Path(out)
-    envs = start.environments(settings)
+    envs = _start(settings).environments(settings)
     # The main process will send its weights, so there is none to load.
-    agent, _ = start.first_agent(settings, max(envs, key=start.action_count), restores=True)
+    agent, _ = _start(settings).first_agent(settings, envs, restores=True)
     backend = backend_on(_own_device(torch.device(device), group.rank))
     algorithm = _algorithm(agent, envs, settings, backend, group)
-    run_updates(algorithm, agent, folder, _position(algorithm, folder, restores), None)
+    _run(algorithm, agent, folder, restores, None)
 
 
 def _own_device(device: torch.device, rank: int) -> torch.device:
@@ -94,7 +122,7 @@ def _own_device(device: torch.device, rank: int) -> torch.device:
 
 
 def _algorithm(
-    agent: Agent,
+    agent: Agent | DispatchAgent,
     envs: Sequence[Environment],
     settings: Settings,
     backend: Backend,
@@ -109,24 +137,35 @@ def _algorithm(
         graphed = settings.registered.graphed
         code, backend = graphed or code, replace(backend, graphs=bool(graphed))
     kind = pkgutil.resolve_name(code) if code else load_object(settings.algo)
-    if not (isinstance(kind, type) and issubclass(kind, Algorithm)):
-        raise InputError(f"{name_of(settings.algo)} is no subclass of agents.training's Algorithm")
+    base = DispatchAlgorithm if settings.env == DISPATCH else Algorithm
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise InputError(f"{name_of(settings.algo)} is no subclass of {name_of(base)}")
     backend = replace(backend, memory=backend.memory // (1 if backend.on_gpu else group.size))
     return kind(agent.policy, envs, settings, backend, group)
 
 
-def _rehearse(agent: Agent, envs: Sequence[Environment], settings: Settings, on: Backend) -> None:
+def _rehearse(
+    agent: Agent | DispatchAgent, envs: Sequence[Environment], settings: Settings, on: Backend
+) -> None:
     """One plain update, on a copy of the policy."""
     plain = settings.model_copy(update={"compile": False})
     _algorithm(copy.deepcopy(agent), envs, plain, on, ProcessGroup()).update(0, 0)
 
 
-def _position(algorithm: Algorithm, folder: Path, restores: bool) -> run.Position:
-    if not restores:
-        return run.Position()
-    state, position = run.load_checkpoint(folder)
-    algorithm.restore(state, position.updates)
-    return position
+def _run(
+    algorithm: Algorithm,
+    agent: Agent | DispatchAgent,
+    folder: Path,
+    restores: bool,
+    on_update: OnUpdate | None,
+) -> None:
+    settings, position = algorithm.settings, run.Position()
+    if restores:
+        state, position = run.load_checkpoint(folder)
+        algorithm.restore(state, position.updates)
+    count = settings.validation_instances if algorithm.group.is_main else 1
+    validate = _start(settings).validation(algorithm.envs, count)
+    run_updates(algorithm, agent, validate, folder, position, on_update)
 
 
 def _processes(settings: Settings, envs: Sequence[Environment], backend: Backend) -> int:
@@ -140,8 +179,7 @@ def _processes(settings: Settings, envs: Sequence[Environment], backend: Backend
             )
         return settings.processes
     is_long = settings.updates is None and settings.progress(0, 30) <= 1
-    is_small = max(map(start.action_count, envs)) <= _MOST_ACTIONS_FOR_PROCESSES
-    if backend.on_gpu or not (portable and is_long and is_small):
+    if backend.on_gpu or not (portable and is_long and _start(settings).suits_processes(envs)):
         return 1
     most = settings.batch_size // settings.minibatches
     return min(torch.get_num_threads(), _MOST_LOCAL_PROCESSES, most)

@@ -21,16 +21,23 @@ SEED = 1_000_003  # training's streams have longer seeds, so they never draw the
 
 
 def with_held_out(env: Environment, settings: Settings) -> Environment:
-    """Of a user's collection, set some instances aside. Neither seed nor order decides which."""
+    """Of a user's collection, set some instances aside."""
     if not (given := collection_of(env)) or not isinstance(env, BuiltinEnvironment):
         return env
+    rest, aside = split_held_out(given, settings)
+    return replace(env, task=replace(env.task, source=CollectionSource(rest)), held_out=aside)
+
+
+def split_held_out(
+    given: Sequence[Instance], settings: Settings
+) -> tuple[list[Instance], list[Instance]]:
+    """Those to train on, and those set aside. Neither seed nor order decides which."""
     digests = [_digest(instance) for instance in given]
     distinct = dict(sorted(dict(zip(digests, given, strict=True)).items()))
     count = min(int(settings.held_out * len(distinct) + 1e-9), settings.validation_instances)
     aside = dict(list(distinct.items())[:count])
     rest = [each for digest, each in zip(digests, given, strict=True) if digest not in aside]
-    task = replace(env.task, source=CollectionSource(rest))
-    return replace(env, task=task, held_out=list(aside.values()))
+    return rest, list(aside.values())
 
 
 def collection_of(env: Environment) -> list[Instance]:

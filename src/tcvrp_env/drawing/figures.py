@@ -7,6 +7,7 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -39,9 +40,7 @@ def frame(
     """(height, width, 3) uint8. `under_way` means that the last route has not returned yet."""
     plan = evaluate(instance, routes, rules, vehicles)
     under_way = under_way and bool(plan.routes)
-    figure = Figure((FRAME_WIDTH / _FRAME_DPI, FRAME_HEIGHT / _FRAME_DPI), _FRAME_DPI)
-    axes = figure.add_axes((0, 0, 1, FRAME_WIDTH / FRAME_HEIGHT))
-    axes.set_axis_off()
+    axes = blank_frame()
     draw_routes(axes, plan, under_way=under_way)
     area = marker_area(instance.num_customers)
     mark(axes, instance.positions[plan.unserved], s=area / 2, c=MUTED, lw=0)
@@ -53,7 +52,20 @@ def frame(
         time = formatting.format_time(instance, stop.departure)
         load = f"{trip.load / trip.vehicle.capacity:.0%} full"
         status += f"   vehicle {plan.vehicles[-1] + 1}, {load}   time {time}"
-    figure.text(0.03, 0.96, status, fontsize=8, color=INK)
+    return finished_frame(axes, status)
+
+
+def blank_frame() -> Axes:
+    figure = Figure((FRAME_WIDTH / _FRAME_DPI, FRAME_HEIGHT / _FRAME_DPI), _FRAME_DPI)
+    axes = figure.add_axes((0, 0, 1, FRAME_WIDTH / FRAME_HEIGHT))
+    axes.set_axis_off()
+    return axes
+
+
+def finished_frame(axes: Axes, status: str) -> Array:
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    figure.text(0.03, 0.985, status, fontsize=8, color=INK, va="top")
     canvas = FigureCanvasAgg(figure)
     canvas.draw()  # type: ignore[no-untyped-call]
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()  # type: ignore[no-untyped-call]

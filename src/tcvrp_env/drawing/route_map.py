@@ -13,6 +13,7 @@ from tcvrp_env.drawing.style import (
     route_colour,
     unserved_colours,
 )
+from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.plan import Plan
 
 _MOST_LABELS = 45
@@ -82,7 +83,10 @@ def draw_routes(axes: Axes, plan: Plan, *, under_way: bool = False) -> None:
             fill = colours[nodes].tolist()
             mark(axes, positions[nodes], s=size, c=fill, marker=marker, lw=0, zorder=3)
     mark(axes, positions[: instance.depots], s=70, marker="s", color=INK, ec="white", zorder=4)
+    frame_places(axes, positions)
 
+
+def frame_places(axes: Axes, positions: Array) -> None:
     low, high = positions.min(axis=0), positions.max(axis=0)
     (x, y), reach = (low + high) / 2, 0.55 * float((high - low).max()) or 1.0
     axes.set(xlim=(x - reach, x + reach), ylim=(y - reach, y + reach), xticks=[], yticks=[])

@@ -1,0 +1,1 @@
+"""Dispatch in waves: prices of waiting, the search behind them, their learning, and baselines."""
