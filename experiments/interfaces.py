@@ -142,7 +142,7 @@ def _cases() -> dict[str, tuple[int, Callable[[Case], Call]]]:
     for name in ("ppo", "imitation", "actor-critic", "reinforce", "maskable-ppo"):
         add(f"`train`, {name}", 1_000, Case.train, algo=name)
     add("`train`, your own policy", 1_000, Case.train, policy=MY_POLICY)
-    add("`run_day` at 0.1 s, with so many orders a wave", 1_000, Case.day, seconds=0.1)
+    add("`run_day` at 0.1 s, with so many orders a wave", 100, Case.day, seconds=0.1)
     add("new process: `import tcvrp_env`", 20, Case.python, code="import tcvrp_env")
     add("new process: a first episode", 10_000, Case.python, code=FIRST_EPISODE)
     add("`tcvrp --help`", 20, Case.command, line="--help")

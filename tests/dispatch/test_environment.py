@@ -63,7 +63,7 @@ def test_an_action_is_a_price(city):
     env.reset(seed=0)
     action = np.zeros(64)
     action[:4] = -1, 0.5, 1, *action_of(np.log([0.25]))
-    prices = prices_of(env.day.wave, action, 64)[:5] / city.price_unit
+    prices = prices_of(env.day.wave, action, 64)[:5] / env.day.city.price_unit
     assert prices == pytest.approx([0, 3, np.inf, 0.25, 1])
 
 

@@ -13,8 +13,9 @@ from agents.dispatch import playing
 from agents.dispatch.routing import latest_departure, plan_wave, wave_value
 from agents.planning.budget import Budget
 from tcvrp_env import InputError, Instance, read
-from tcvrp_env.dispatch import City
+from tcvrp_env.dispatch import City, Day
 from tcvrp_env.dispatch.real import real_wave
+from tcvrp_env.dispatch.wave import planning_rng
 
 ORDERS = Path(__file__).parents[2] / "examples/orders.csv"
 FLAGS = ["--capacity", "50", "--speed", "30", "--iterations", "500"]
@@ -71,6 +72,14 @@ def test_only_hindsight_sees_the_future(town, method, monkeypatch):
     assert days[0].waves[3:] != days[1].waves[3:]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_sampled_future_is_the_days_own(town, seed):
+    day = Day(town, seed)
+    sampled = day.wave.sample_future(planning_rng(), 3)["place"][:8].tolist()
+    whole = agents.run_day(town, seed, method="lazy", iterations=0).orders["place"].tolist()
+    assert all(whole[first : first + 8] != sampled for first in range(len(whole)))
+
+
 def test_an_order_rides_along_if_its_price_pays_the_detour(line):
     wave = real_wave(open_orders(line, [480, 480], [520, 700], [10, 14]), line, now=480)
     assert wave.must_leave.tolist() == [True, False]
@@ -124,11 +133,19 @@ def test_a_real_wave_drives_on_its_own_matrix(method):
         (lambda city: agents.run_day(city, agent="vrptw"), "not trained on Dispatch-v0"),
         (lambda city: agents.run_day(city, agent=agents.load("soft")), "trained on Dispatch-v0"),
         (lambda city: agents.run_day(city, seed=-1), "seed must be"),
-        (lambda city: agents.solve(city, agent="dispatch"), "see `tcvrp dispatch`"),
-        (lambda city: agents.solve(city, agent=agents.load("dispatch")), "see `tcvrp dispatch`"),
+        (lambda city: agents.solve(city, agent="dispatch"), "plans waves"),
+        (lambda city: agents.solve(city, agent=agents.load("dispatch")), "plans waves"),
         (lambda city: agents.dispatch_wave(city, city, 480, method="hindsight"), "later orders"),
         (lambda city: agents.dispatch_wave(city, city, 2000), "has closed"),
-        (lambda city: agents.dispatch_wave(city.replace(clock_times=False), city, 0), "only one"),
+        (lambda city: agents.dispatch_wave(city, city, 120), "write 2 pm as 14:00"),
+        (
+            lambda city: agents.dispatch_wave(city, city.replace(coords=city.coords + 99), 480),
+            "far",
+        ),
+        (lambda city: agents.run_day(City(city, 10, 1000)), "give fewer orders_per_wave"),
+        (lambda city: agents.compare(2, {}, env="Dispatch-v0"), "played by agents.run_day"),
+        (lambda city: agents.load("dispatch").predict(({}, {})), "expected an observation"),
+        (lambda city: agents.dispatch_wave(city.replace(clock_times=False), city, 480), "only one"),
     ],
 )
 def test_refusals(line, call, message):
@@ -142,9 +159,18 @@ def test_the_command_writes_the_wave_and_says_who_waits(tmp_path):
     result = CliRunner().invoke(app, [*words, *FLAGS])
     plan = json.loads(out.read_text())
     waiting = [each for each in plan["unserved_reasons"].values() if "may wait" in each]
-    assert f"{len(waiting)} wait for the next wave, at 12:00" in result.output
+    assert f"Waiting for the next wave, at 12:00: {len(waiting)}." in result.output
     assert 0 < len(waiting) < 40
     assert result.exit_code == (len(waiting) < len(plan["unserved"]))
+
+
+def test_the_command_shows_every_order_that_is_lost_and_the_next_wave_exactly():
+    words = ["dispatch", str(ORDERS), "--city", str(ORDERS), "--now", "12:00", "--interval", "7.5"]
+    result = CliRunner().invoke(app, [*words, *FLAGS])
+    lost = result.output.count("its window closes at")
+    assert f"Cannot be served any more: {lost}." in result.output
+    assert "at 12:07:30" in result.output
+    assert result.exit_code == 1
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from agents.cli.planning_flags import READING, with_flags
 if TYPE_CHECKING:
     from tcvrp_env import Instance
     from tcvrp_env.dispatch import City
+    from tcvrp_env.dispatch.real import Decision
 
 
 @with_flags(*(name for name in READING if name != "vehicles"), "column", "out", "plot")
@@ -21,7 +22,8 @@ def dispatch(
     city: Annotated[Path, Option(help="Past orders, which are read with the same flags.")],
     now: Annotated[str, Option(help="When this wave leaves, as 10:00.")],
     interval: Annotated[
-        float | None, Option(help="Until the next wave, in the orders' unit; by default an hour.")
+        float | None,
+        Option(help="Until the next wave; an hour by default. With clock times, in minutes."),
     ] = None,
     orders_per_wave: Annotated[
         int | None, Option(help="New orders in an interval; by default --city is one day's.")
@@ -39,8 +41,10 @@ def dispatch(
     Exits with 1 if an order can no longer be served.
     """
     import agents
-    from tcvrp_env.files.formatting import format_time
+    from tcvrp_env import InputError
 
+    if flags["durations"] and not (city_durations or flags["speed"]):
+        raise InputError("the city needs travel times too: give --city-durations or --speed")
     options.check_policy_has_agent(policy, agent)
     with planning.warnings_as_notes():
         instance = planning.read_instance(orders, flags)
@@ -60,22 +64,36 @@ def dispatch(
         seconds=seconds,
         iterations=iterations,
     )
-    later = (
-        f"{len(decision.waiting)} wait for the next wave, at "
-        f"{format_time(instance, decision.next_departure)}. About {known.orders_per_wave} new "
-        "orders are expected for each wave (--orders-per-wave)."
-        if math.isfinite(decision.next_departure)
-        else "This is the last wave: none of the city's windows opens an interval later."
-    )
-    opening = f"{decision.plan.served} of {instance.num_customers} orders leave now. {later}"
+    opening = _opening(decision, known)
     planning.deliver(decision.plan, flags["out"] or [], flags["plot"], opening)
+
+
+def _opening(decision: "Decision", city: "City") -> list[str]:
+    from tcvrp_env.files.formatting import format_time
+
+    plan = decision.plan
+    lines = [f"Leaving with this wave: {plan.served} of {plan.instance.num_customers} orders."]
+    if plan.missing:
+        lines.append(f"Cannot be served any more: {len(plan.missing)}.")
+    if math.isinf(decision.next_departure):
+        last = format_time(plan.instance, city.departures[-1], seconds=True)
+        return [
+            *lines,
+            f"None waits, since another wave would be after the city's last, at {last}.",
+        ]
+    following = format_time(plan.instance, decision.next_departure, seconds=True)
+    return [
+        *lines,
+        f"Waiting for the next wave, at {following}: {len(decision.waiting)}.",
+        f"New orders expected for each wave (--orders-per-wave): {city.orders_per_wave}.",
+    ]
 
 
 def _city(past: "Instance", interval: float | None, orders_per_wave: int | None) -> "City":
     from tcvrp_env.dispatch import City
 
     if orders_per_wave is None:
-        orders_per_wave = math.ceil(past.num_customers / len(City(past, interval).departures))
+        orders_per_wave = math.ceil(past.num_customers / len(City(past, interval, 1).departures))
     return City(past, interval, orders_per_wave)
 
 
@@ -90,4 +108,7 @@ def _time(text: str, instance: "Instance") -> float:
     try:
         return float(text)
     except ValueError:
-        raise InputError(f"--now is {text!r}, and must be a number, as the windows are") from None
+        raise InputError(
+            f"--now is {text!r}, but the orders have no clock times: give a number, or the "
+            "depot's hours, as --day 06:00-20:00"
+        ) from None

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -140,7 +140,7 @@ def check_outputs(flags: dict[str, Any], instance: "Instance", inputs: list[Path
     outputs.check_outputs(paths, [*inputs, *filter(None, (flags["durations"], flags["distances"]))])
 
 
-def deliver(plan: "Plan", out: list[Path], plot: Path | None, opening: str = "") -> None:
+def deliver(plan: "Plan", out: list[Path], plot: Path | None, opening: Sequence[str] = ()) -> None:
     from tcvrp_env import write_plan
 
     # Files come first, so that they are there even if a pipe such as `| head` closes early.
@@ -151,7 +151,7 @@ def deliver(plan: "Plan", out: list[Path], plot: Path | None, opening: str = "")
             from tcvrp_env.drawing import draw_plan
 
             draw_plan(plan, plot)
-    for line in (*([opening, ""] if opening else []), *_summary(plan)):
+    for line in (*opening, *[""] * bool(opening), *_summary(plan)):
         _show(line)
     if written := [str(path) for path in (*out, plot) if path is not None]:
         _show("")
@@ -174,13 +174,21 @@ def _summary(plan: "Plan") -> Iterator[str]:
         if len(instance.fleet) > 1 or vehicle != index:
             outline = f"{formatting.vehicle_label(instance, vehicle)}, {outline}"
         routes.append(f"{index + 1} ({outline}): {' > '.join(instance.ids[n] for n in route)}")
-    unserved = [f"{label}: {reason}" for label, reason in unserved_reasons(plan).items()]
+    reasons = unserved_reasons(plan)
+    waiting = [instance.ids[node] for node in plan.unserved if instance.prize[node] == 0]
+    unserved = [  # those who must be served first, since the list may be cut short
+        f"{instance.ids[node]}: {reasons[instance.ids[node]]}"
+        for node in dict.fromkeys([*plan.missing, *plan.unserved])
+        if instance.prize[node] > 0
+    ]
     sections = {"Routes": routes, "Unserved": unserved, "Broken rules": plan.violations}
     for heading, lines in sections.items():
         if lines:
             yield from ("", heading, *(f"  {line}" for line in lines[:_MOST_LISTED]))
         if len(lines) > _MOST_LISTED:
             yield f"  and {len(lines) - _MOST_LISTED} more, which --out plan.json lists"
+    if waiting:
+        yield from ("", "May wait", f"  {', '.join(waiting)}")
 
 
 def _show(line: str, *, err: bool = False) -> None:

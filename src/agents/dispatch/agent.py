@@ -39,8 +39,8 @@ class DispatchAgent:
     def predict(self, obs: Mapping[str, Any]) -> Array:
         """The action of `Dispatch-v0`, for one observation or a batch of them."""
         space = observation_space()
-        if missing := sorted(space.keys() - obs.keys()):
-            raise InputError(f"the observation lacks {', '.join(missing)}: is it of {DISPATCH}?")
+        if not isinstance(obs, Mapping) or space.keys() - obs.keys():
+            raise InputError(f"expected an observation of {DISPATCH}: a dict of {', '.join(space)}")
         batch = {key: torch.tensor(np.asarray(obs[key], space[key].dtype)) for key in space}
         is_batch = batch["day"].ndim > 1
         values = log_prices(

@@ -8,6 +8,7 @@ from agents.dispatch.routing import latest_departure, plan_wave, search_wave
 from agents.planning.budget import Budget
 from tcvrp_env.dispatch import Day, Wave
 from tcvrp_env.dispatch.day import Routes
+from tcvrp_env.dispatch.wave import planning_rng
 from tcvrp_env.problem.geometry import Array
 
 WavePlanner = Callable[[Wave, Budget], Routes]
@@ -38,7 +39,7 @@ def scenarios(wave: Wave, budget: Budget) -> Routes:
     if wave.must_leave.all() or not wave.must_leave.any():
         return lazy(wave, budget)
     seconds = budget.amount * (1 if budget.timed else _SECONDS_PER_ITERATION)
-    count, rng = max(round(_SCENARIOS * seconds**0.5), 2), np.random.default_rng(0)
+    count, rng = max(round(_SCENARIOS * seconds**0.5), 2), planning_rng()
     each, share = (1 - _FINAL_SHARE) * budget.left() / count, np.zeros(len(wave.orders))
     for seed in range(count):
         part, future = Budget(each, budget.timed), wave.sample_future(rng, _LOOKAHEAD)

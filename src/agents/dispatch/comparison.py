@@ -1,6 +1,6 @@
 """Several planners on the same days."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from agents.planning.comparison import paired_gap
@@ -11,7 +11,7 @@ from tcvrp_env.problem.geometry import Array
 @dataclass(frozen=True)
 class DayComparison(Tabular):
     costs: Mapping[str, Array]  # for each planner, (days,)
-    references: Iterable[str]  # the planners that gaps are taken to
+    references: Sequence[str]  # the planners that gaps are taken to
 
     def table(self) -> Table:
         rows: list[dict[str, Cell]] = []

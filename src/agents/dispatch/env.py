@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy as shallow_copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +16,12 @@ from agents.dispatch.routing import plan_wave
 from agents.planning.budget import Budget
 from tcvrp_env import InvalidActionError
 from tcvrp_env.dispatch import Day, observation
+from tcvrp_env.dispatch.city import MAX_ORDERS
 from tcvrp_env.dispatch.day import Routes
-from tcvrp_env.dispatch.observation import MAX_ORDERS, Observation
+from tcvrp_env.dispatch.observation import ROWS, Observation
 from tcvrp_env.dispatch.sources import Cities
 from tcvrp_env.envs.batch import check_reset_options
 from tcvrp_env.errors import check_choice, check_count
-from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS
 
 ITERATIONS = 4_000  # of search for each wave, by default
 
@@ -40,14 +41,14 @@ class DispatchEnv(gym.Env[Observation, Any]):
     def __init__(
         self,
         render_mode: str | None = None,
-        max_orders: int = MAX_ORDERS,
+        max_orders: int = ROWS,
         iterations: int = ITERATIONS,
         **options: Any,
     ) -> None:
         if render_mode is not None:
             check_choice("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
-        self.max_orders = check_count("max_orders", max_orders, most=MAX_MATRIX_CUSTOMERS)
+        self.max_orders = check_count("max_orders", max_orders, most=MAX_ORDERS)
         self.iterations = check_count("iterations", iterations, least=0)
         self.cities = Cities.of(**options)
         self.observation_space = observation.observation_space(self.max_orders)  # type: ignore[assignment]
@@ -105,14 +106,9 @@ class DispatchVectorEnv(SyncVectorEnv):
         **options: Any,
     ) -> None:
         self.workers = check_count("workers", (os.cpu_count() or 1) if workers is None else workers)
-        first = DispatchEnv(**options)  # the others share its cities, which may come from files
-
-        def another() -> DispatchEnv:
-            env = DispatchEnv(first.render_mode, first.max_orders, first.iterations)
-            env.cities, env.metadata = first.cities, dict(first.metadata)
-            return env
-
-        makers = [another] * check_count("num_envs", num_envs)
+        first = DispatchEnv(**options)  # its copies share the cities, which may come from files
+        first.metadata = dict(first.metadata)  # Gymnasium writes the autoreset mode into it
+        makers = [lambda: shallow_copy(first)] * check_count("num_envs", num_envs)
         super().__init__(makers, copy, autoreset_mode=autoreset_mode)
 
     def step(self, actions: Any) -> Any:

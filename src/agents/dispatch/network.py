@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tcvrp_env.dispatch.features import DAY_FEATURES, ORDER_FEATURES
+from tcvrp_env.errors import check_count
 
 
 class PricePolicy(nn.Module):
@@ -13,6 +14,7 @@ class PricePolicy(nn.Module):
 
     def __init__(self, width: int = 64) -> None:
         super().__init__()
+        width = check_count("width", width, most=4096)
         inputs = len(ORDER_FEATURES) + len(DAY_FEATURES)
         self.hidden = nn.Sequential(
             nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()

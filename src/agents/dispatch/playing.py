@@ -10,7 +10,7 @@ from agents.search import compile_search
 from tcvrp_env import InputError, Instance
 from tcvrp_env.dispatch import City, Day
 from tcvrp_env.dispatch.real import Decision, real_wave
-from tcvrp_env.errors import check_choice
+from tcvrp_env.errors import check_choice, check_count
 
 if TYPE_CHECKING:
     from agents.dispatch.agent import DispatchAgent
@@ -36,7 +36,7 @@ def run_day(
         seconds: for each wave; 1 by default. Hindsight has those of all waves for its one search.
         iterations: instead of seconds; the day then repeats exactly.
     """
-    day, budget = Day(city, seed), Budget.of(seconds, iterations)
+    day, budget = Day(city, check_count("seed", seed, least=0)), Budget.of(seconds, iterations)
     if method == "hindsight" and agent is None:
         compile_search()
         planner = baselines.hindsight(Day(day.city, seed), budget)
@@ -77,5 +77,5 @@ def _wave_planner(agent: AgentSource, method: str) -> WavePlanner:
     if isinstance(agent, str | PathLike | None):
         agent = load(SHIPPED / "dispatch" if agent is None else agent)
     if not isinstance(agent, DispatchAgent):
-        raise InputError(f"agent must be trained on Dispatch-v0, not a {type(agent).__name__}")
+        raise InputError(f"the agent ({type(agent).__name__}) was not trained on Dispatch-v0")
     return agent.plan

@@ -15,7 +15,7 @@ from tcvrp_env.problem.geometry import Array
 _PRIZE_BOOST = 0.3  # less than usual, since the orders that must leave already open routes
 
 
-def plan_wave(wave: Wave, prices: Array, budget: Budget, seed: int = 0) -> Routes:
+def plan_wave(wave: Wave, prices: Array, budget: Budget) -> Routes:
     """The routes that leave now.
 
     `prices` is (open orders,). At 0 an order waits unless it must leave; at infinity it leaves.
@@ -24,7 +24,7 @@ def plan_wave(wave: Wave, prices: Array, budget: Budget, seed: int = 0) -> Route
     if not is_sent.any():
         return []
     is_offered = is_sent | (prices > 0)
-    routes = search_wave(wave.subset(is_offered), prices[is_offered], budget, seed)
+    routes = search_wave(wave.subset(is_offered), prices[is_offered], budget)
     # A route that could leave as it is with the next wave loses nothing by waiting for company.
     return [
         route

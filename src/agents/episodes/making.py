@@ -18,7 +18,7 @@ from agents.episodes.steppers import SingleStepper, VectorStepper
 from agents.plugins import import_code, load_object
 from tcvrp_env import InputError, Task
 from tcvrp_env.envs.single import RoutingEnv
-from tcvrp_env.tasks import ENVIRONMENTS
+from tcvrp_env.tasks import DISPATCH, ENVIRONMENTS
 
 # A registered id, perhaps as "module:Id" or "file.py:Id", or a function or its "file.py:name".
 EnvCode: TypeAlias = str | Callable[..., Any]
@@ -48,6 +48,10 @@ def make_environment(env: EnvCode, options: dict[str, Any], *, fast: bool = True
         raise InputError("a function that makes a vector environment must take num_envs")
     if not isinstance(made, gym.Env):
         raise InputError(f"the function must return an environment, not {type(made).__name__}")
+    if getattr(made.unwrapped.spec, "id", None) == DISPATCH:
+        raise InputError(
+            f"{DISPATCH} is trained by its id, without wrappers, and played by agents.run_day"
+        )
     bare = made
     while type(bare) in (OrderEnforcing, PassiveEnvChecker):  # these change nothing
         bare = bare.env  # type: ignore[attr-defined]
@@ -86,7 +90,7 @@ def _factory(env: EnvCode) -> Callable[..., Any]:
     except gym.error.Error as error:
         raise InputError(
             f"unknown environment {name!r}: {error} Ours are {', '.join(ENVIRONMENTS)}, "
-            "and your own is file.py:function or module:Id"
+            f"{DISPATCH}, and your own is file.py:function or module:Id"
         ) from None
     if spec.entry_point is None:
         return lambda num_envs, **options: gym.make_vec(name, num_envs, **options)

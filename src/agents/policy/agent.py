@@ -30,7 +30,7 @@ from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.step.observation import FIXED_KEYS, FLAG_ROWS, Observation, observation_space
 from tcvrp_env.tasks import DISPATCH
 
-PRICES_WAVES = "prices the orders of waves, and plans no static routes: see `tcvrp dispatch`"
+PRICES_WAVES = "plans waves, not static routes: see `agents.run_day` and `tcvrp dispatch`"
 _FLAGS = (*FLAG_ROWS, "on_board")
 PolicyCode = str | Callable[..., nn.Module]
 

@@ -8,7 +8,7 @@ from tcvrp_env.errors import InputError, check_count, check_number
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT, MAX_MATRIX_CUSTOMERS, Instance, listed_instances
 
-MAX_WAVES = 200
+MAX_WAVES, MAX_ORDERS = 200, MAX_MATRIX_CUSTOMERS  # in a day
 
 ORDER = np.dtype(
     [
@@ -43,12 +43,15 @@ class City:
         self.interval = check_number(
             "interval", hour if interval is None else interval, positive=True
         )
-        self.orders_per_wave = check_count(
-            "orders_per_wave", orders_per_wave, most=MAX_MATRIX_CUSTOMERS
-        )
+        self.orders_per_wave = check_count("orders_per_wave", orders_per_wave)
         nodes = np.arange(instance.num_nodes)
         self._out, self._home = self.times(DEPOT, nodes), self.times(nodes, DEPOT)
         self.departures = self._departures()
+        if (waves := len(self.departures)) * self.orders_per_wave > MAX_ORDERS:
+            raise InputError(
+                f"a day has up to {MAX_ORDERS:,} orders, not {waves} waves of "
+                f"{self.orders_per_wave:,}: give fewer orders_per_wave, or a longer interval"
+            )
 
     def __repr__(self) -> str:
         places = self.instance.num_customers
@@ -92,11 +95,7 @@ class City:
         city, interval = self.instance, self.interval
         openings = city.early[1:].min(), city.early[1:].max()
         first, last = (int(max((each - interval) // interval, 0)) for each in openings)
-        if last - first >= MAX_WAVES:
-            raise InputError(
-                f"an interval of {interval:g} makes {last - first + 1:,} waves, and a day has up "
-                f"to {MAX_WAVES}: give a longer interval"
-            )
+        check_waves(last - first + 1, interval)
         departures = interval * np.arange(first + 1, last + 2)
         if departures[0] + self._out[1:].min() > min(city.late[1:].max(), city.late[DEPOT]):
             raise InputError(
@@ -106,6 +105,14 @@ class City:
         if not np.isfinite(self._out + self._home)[1:].any():
             raise InputError("no place of the city has a road from the depot and back")
         return departures
+
+
+def check_waves(count: float, interval: float) -> None:
+    if count > MAX_WAVES:
+        raise InputError(
+            f"an interval of {interval:g} makes {count:,.0f} waves, and a day has up to "
+            f"{MAX_WAVES}: give a longer interval"
+        )
 
 
 def check_plain(instance: Instance) -> None:

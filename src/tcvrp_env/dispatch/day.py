@@ -52,9 +52,13 @@ class Day:
         """
         if self.is_over:
             raise InputError("the day is over")
-        wave, routes = self.wave, [route for each in routes if (route := list(each))]
-        numbers = wave.orders["number"]
-        if unknown := set().union(*routes).difference(numbers.tolist()):
+        wave, numbers = self.wave, self.wave.orders["number"]
+        try:
+            routes = [route for each in routes if (route := list(each))]
+            unknown = set().union(*routes).difference(numbers.tolist())
+        except TypeError:
+            raise InputError("routes must be lists of order numbers, as [[3, 1], [2]]") from None
+        if unknown:
             raise InputError(f"order {unknown.pop()!r} is not open")
         leaves = np.isin(numbers, [number for route in routes for number in route])
         if (left_behind := numbers[wave.must_leave & ~leaves]).size:

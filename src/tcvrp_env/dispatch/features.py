@@ -7,7 +7,7 @@ typical values near 0.
 import numpy as np
 
 from tcvrp_env.dispatch.company import RANKS, closeness, proximities
-from tcvrp_env.dispatch.wave import Wave
+from tcvrp_env.dispatch.wave import Wave, planning_rng
 from tcvrp_env.problem.geometry import Array
 
 _GROUPS = ("future", "next_wave", "waiting", "leaving")
@@ -25,12 +25,11 @@ DAY_FEATURES = (
 LIMIT = 10.0  # of every feature's size
 _HORIZON = 8.0  # intervals; what is further off looks the same
 _FUTURE_WAVES, _SAMPLES = 3, 2
-_FUTURE_SEED = 0  # never the day's, whose future is not to be seen
 
 
 def features(wave: Wave) -> tuple[Array, Array]:
     """float32 (open orders, ORDER_FEATURES) and (DAY_FEATURES,)."""
-    future = wave.sample_future(np.random.default_rng(_FUTURE_SEED), _FUTURE_WAVES, _SAMPLES)
+    future = wave.sample_future(planning_rng(), _FUTURE_WAVES, _SAMPLES)
     own = _own_features(wave) | _company(wave, future)
     day = _day_features(wave, own, future)
     rows = np.stack([own[name] for name in ORDER_FEATURES], axis=1)

@@ -9,11 +9,11 @@ from tcvrp_env.dispatch.wave import Wave
 from tcvrp_env.errors import InvalidActionError
 from tcvrp_env.problem.geometry import Array
 
-MAX_ORDERS = 400  # by default
+ROWS = 400  # by default
 Observation = dict[str, Array]
 
 
-def observation_space(rows: int = MAX_ORDERS) -> spaces.Dict:
+def observation_space(rows: int = ROWS) -> spaces.Dict:
     return spaces.Dict(
         orders=spaces.Box(-LIMIT, LIMIT, (rows, len(ORDER_FEATURES))),
         positions=spaces.Box(-LIMIT, LIMIT, (rows, 2)),

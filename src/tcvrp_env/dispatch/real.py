@@ -4,15 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tcvrp_env.dispatch.city import ORDER, City, check_plain, latest_departures
+from tcvrp_env.dispatch.city import (
+    MAX_ORDERS,
+    ORDER,
+    City,
+    check_plain,
+    check_waves,
+    latest_departures,
+)
 from tcvrp_env.dispatch.day import Routes
 from tcvrp_env.dispatch.wave import Wave
-from tcvrp_env.errors import InputError, check_number
+from tcvrp_env.errors import InputError, check_count, check_number
+from tcvrp_env.files.formatting import format_time
 from tcvrp_env.problem import geometry
 from tcvrp_env.problem.evaluation import evaluate
 from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT, MAX_MATRIX_CUSTOMERS, Instance, listed_instances
+from tcvrp_env.problem.instance import DEPOT, Instance, listed_instances
 from tcvrp_env.problem.plan import Plan
 
 
@@ -42,7 +50,7 @@ def real_wave(orders: Instance, city: City | Instance, now: float) -> Wave:
     """
     [orders], now = listed_instances([orders]), check_number("now", now, signed=True)
     city = city if isinstance(city, City) else City(city)
-    _check(orders, city.instance, now)
+    _check(orders, city, now)
     early, late = city.instance.early.copy(), city.instance.late.copy()
     early[DEPOT], late[DEPOT] = orders.early[DEPOT], orders.late[DEPOT]
     past = city.instance.replace(early=early, late=late, fleet=[Vehicle(orders.capacity)])
@@ -55,18 +63,22 @@ def real_wave(orders: Instance, city: City | Instance, now: float) -> Wave:
         own[name] = getattr(orders, name)[1:]
     own["latest"] = latest_departures(own, orders)
     later = max((city.departures[-1] - now) // city.interval, 0)
+    check_waves(later + 1, city.interval)
     wave = Wave(city, now + city.interval * np.arange(later + 1), own, times)
     return wave.subset(own["latest"] >= now)
 
 
-def _check(orders: Instance, past: Instance, now: float) -> None:
+def _check(orders: Instance, city: City, now: float) -> None:
     check_plain(orders)
-    if orders.num_customers > MAX_MATRIX_CUSTOMERS:
-        raise InputError(f"a wave has up to {MAX_MATRIX_CUSTOMERS:,} open orders")
+    check_count("the number of open orders", orders.num_customers, most=MAX_ORDERS)
+    opens, closes, shown = (format_time(orders, t) for t in (orders.early[0], orders.late[0], now))
     if now > orders.late[DEPOT]:
-        raise InputError("the depot has closed by now")
+        raise InputError(f"it is {shown}, and the depot has closed at {closes}")
+    if now <= orders.early[DEPOT] - city.interval:
+        hint = ": write 2 pm as 14:00, and 1 am of the next day as 25:00" * orders.clock_times
+        raise InputError(f"it is {shown}, and no wave can leave before {opens}{hint}")
     for name, what in {"clock_times": "clock times", "geographic": "latitudes"}.items():
-        if getattr(orders, name) != getattr(past, name):
+        if getattr(orders, name) != getattr(city.instance, name):
             raise InputError(f"of the open orders and the city, only one has {what}")
 
 
@@ -74,6 +86,12 @@ def _places(orders: Instance, past: Instance) -> Array:
     """(orders,) the city's place that stands for each where sampled futures are concerned."""
     if orders.coords is not None and past.coords is not None:
         x, y = past.coords[1:].T
+        own, usual = (
+            geometry.leg_length(a, b, x, y, past.geographic, 0)
+            for a, b in (orders.coords[DEPOT], past.coords[DEPOT])
+        )
+        if own.min() > 2 * usual.max():
+            raise InputError("the city lies far from the open orders' depot: is it the right file?")
         legs = (geometry.leg_length(a, b, x, y, past.geographic, 0) for a, b in orders.coords[1:])
         return np.array([1 + each.argmin() for each in legs])
     rows = {label: row for row, label in enumerate(past.ids)}

@@ -46,9 +46,8 @@ class Cities(NamedTuple):
         if instances is not None and not given:
             raise InputError("there are no cities to draw from")
         cities = Cities(given, generator or random_city, interval, _bounds(orders_per_wave))
-        rng = np.random.default_rng(0)
-        for each in given or [cities.generator(rng)]:  # so that a bad one shows now
-            cities.draw(rng, each)
+        for each in given or [cities.generator(np.random.default_rng(0))]:
+            City(each, interval, cities.orders_per_wave[1])  # so that a bad one shows now
         return cities
 
     def draw(self, rng: np.random.Generator, instance: Instance | None = None) -> City:

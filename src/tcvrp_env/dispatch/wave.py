@@ -7,9 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcvrp_env.dispatch.city import City
+from tcvrp_env.dispatch.city import MAX_ORDERS, City
+from tcvrp_env.errors import check_count
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT, Instance
+
+
+def planning_rng() -> np.random.Generator:
+    """For sampling futures. It is always the same stream, and one that no day's seed gives."""
+    return np.random.default_rng(np.random.SeedSequence(0, spawn_key=(2**32 - 1,)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,7 @@ class Wave:
         """(1 + open orders, 1 + open orders) travel times, the depot first."""
         if self.own_times is not None:
             return self.own_times
+        check_count("the number of orders to plan", len(self.orders), least=0, most=MAX_ORDERS)
         places = np.append(DEPOT, self.orders["place"])
         return self.city.times(places[:, None], places)
 

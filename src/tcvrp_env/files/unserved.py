@@ -35,7 +35,7 @@ def _shortfall(trip: Trip) -> tuple[int, float, float]:
 def _passed_over(plan: Plan, customer: int, is_vehicle_free: bool) -> str:
     instance = plan.instance
     if (prize := instance.prize[customer]) == 0:
-        return "it may wait: leaving it out costs nothing"
+        return "it may wait, at no cost"
     if prize < float("inf"):
         return f"it is optional, and the plan gives up its prize of {format_amount(prize)}"
     if len(plan.routes) >= instance.vehicles:
