@@ -36,6 +36,7 @@ def final(
     seconds: float = 1.0,
     days: int = 100,
     workers: Annotated[int, typer.Option(help="Days side by side, with a core each.")] = 1,
+    policy: Annotated[str | None, typer.Option(help="The runs' class, if your own.")] = None,
 ) -> None:
     """Against the published costs. Each day is kept in results/dispatch, so it can be resumed."""
     torch.set_num_threads(1)
@@ -45,7 +46,8 @@ def final(
     costs = {f"published {n}": np.array([float(row[n]) for row in rows]) for n in published}
     references = ["published kleopatra"]
     for planner in planners:
-        kept, chosen = RESULTS / f"dispatch/{Path(planner).name}-{seconds:g}s", keywords(planner)
+        kept = RESULTS / f"dispatch/{Path(planner).name}-{seconds:g}s"
+        chosen = keywords(planner, policy)
         kept.mkdir(parents=True, exist_ok=True)
 
         def cost(row: dict[str, str], kept: Path = kept, chosen: Any = chosen) -> float:

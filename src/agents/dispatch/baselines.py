@@ -9,7 +9,6 @@ from agents.planning.budget import Budget
 from tcvrp_env.dispatch import Day, Wave
 from tcvrp_env.dispatch.day import Routes
 from tcvrp_env.dispatch.wave import planning_rng
-from tcvrp_env.problem.geometry import Array
 
 WavePlanner = Callable[[Wave, Budget], Routes]
 
@@ -17,6 +16,7 @@ _LOOKAHEAD = 2  # waves
 _SCENARIOS = 8  # in a second. More time goes to their number and to each one's search alike.
 _SECONDS_PER_ITERATION = 5e-6  # nominal, so that iterations give the same number on any machine
 _FINAL_SHARE = 0.1  # of the budget, for the routes that leave
+_START_SHARE = 0.05  # of hindsight's
 _NEVER_LEAVES, _ALWAYS_LEAVES = 0.4, 3.9  # the prices of such orders, in price units
 
 
@@ -43,7 +43,7 @@ def scenarios(wave: Wave, budget: Budget) -> Routes:
     each, share = (1 - _FINAL_SHARE) * budget.left() / count, np.zeros(len(wave.orders))
     for seed in range(count):
         part, future = Budget(each, budget.timed), wave.sample_future(rng, _LOOKAHEAD)
-        for route in plan_with_future(wave, future, part, seed)[0]:
+        for route in _plan_all_waves(wave.joined(future), part, seed)[0]:
             share[wave.rows(route)] += 1 / count
     prices = wave.city.price_unit * np.interp(share, (0, 1), (_NEVER_LEAVES, _ALWAYS_LEAVES))
     return plan_wave(wave, prices, budget.part(1.0 if budget.timed else _FINAL_SHARE))
@@ -54,17 +54,21 @@ def hindsight(day: Day, budget: Budget) -> WavePlanner:
     first, count = day.wave, len(day.wave.departures)
     future = first.sample_future(day.rng, count)
     future["number"] = len(first.orders) + 1 + np.arange(len(future))
-    waves = plan_with_future(first, future, Budget(budget.amount * count, budget.timed))
+    whole, start = first.joined(future), Routes()
+    for departure in first.departures:  # sending each wave's orders at once makes a good start
+        arrived = whole.subset(whole.orders["release"] == departure)
+        start += greedy(arrived, Budget(_START_SHARE * budget.amount, budget.timed))
+    rest = Budget((1 - _START_SHARE) * budget.amount * count, budget.timed)
+    waves = _plan_all_waves(whole, rest, start=start)
     return lambda wave, _: waves[count - len(wave.departures)]
 
 
-def plan_with_future(wave: Wave, future: Array, budget: Budget, seed: int = 0) -> list[Routes]:
-    """The routes of each wave that is left, if the `future` orders were certain.
-
-    Each route leaves as late as it can.
-    """
-    whole, waves = wave.joined(future), [list[list[int]]() for _ in wave.departures]
-    for route in search_wave(whole, np.full(len(whole.orders), np.inf), budget, seed):
+def _plan_all_waves(
+    whole: Wave, budget: Budget, seed: int = 0, start: Routes | None = None
+) -> list[Routes]:
+    """The routes of each wave that is left, future orders included, each as late as it can go."""
+    waves = [Routes() for _ in whole.departures]
+    for route in search_wave(whole, np.full(len(whole.orders), np.inf), budget, seed, start):
         latest = max(latest_departure(whole, route), *whole.orders["release"][whole.rows(route)])
-        waves[max(wave.departures.searchsorted(latest, side="right") - 1, 0)].append(route)
+        waves[max(whole.departures.searchsorted(latest, side="right") - 1, 0)].append(route)
     return waves

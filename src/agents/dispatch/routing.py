@@ -13,6 +13,7 @@ from tcvrp_env.dispatch.day import Routes
 from tcvrp_env.problem.geometry import Array
 
 _PRIZE_BOOST = 0.3  # less than usual, since the orders that must leave already open routes
+_HEAT_ACROSS_WAVES = 0.4  # more would scatter a start over many short routes, which seldom rejoin
 
 
 def plan_wave(wave: Wave, prices: Array, budget: Budget) -> Routes:
@@ -48,6 +49,8 @@ def search_wave(
     begun = [own for route in start or () if (own := [nodes[n] for n in route if n in nodes])]
     annealing = Annealing(wave.instance(prices), Rules(), seed, begun, list(range(len(begun))))
     annealing.prize_boost = _PRIZE_BOOST
+    if begun and wave.orders["release"].max() > wave.departure:
+        annealing.heat = _HEAT_ACROSS_WAVES
     annealing.run(budget, threading.Event())
     return [numbers[np.array(route) - 1].tolist() for route in annealing.best[0]]
 

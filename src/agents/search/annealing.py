@@ -37,7 +37,7 @@ class Annealing:
     ) -> None:
         self.instance, self.rules, self.seed = instance, rules, seed
         self.state = self._state_with(start, vehicles)
-        self.warm, self.prize_boost = bool(start), _PRIZE_BOOST
+        self.warm, self.heat, self.prize_boost = bool(start), _HOT, _PRIZE_BOOST
 
     @property
     def best(self) -> tuple[Routes, list[int]]:
@@ -117,7 +117,7 @@ class Annealing:
         for progress, iterations in self._slices(budget, stop):
             effort = min(iterations / self.instance.num_customers / _AMPLE, 1.0)
             # Heat undoes a good start, and a short run has no time to make up for that.
-            hot = _HOT * (effort if self.warm else effort**0.25)
+            hot = self.heat * (effort if self.warm else effort**0.25)
             temperature = hot ** (1 - progress) * min(hot, _COLD) ** progress
             run["temperature"] = temperature * self._mean_leg()[1]
             steps = np.array(_PENALTY_PACES) / (iterations + 1) ** 0.5

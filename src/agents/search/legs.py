@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.search.state import NONE, State
+from agents.search.state import NONE, State, unsigned
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.geometry import Array, leg_length, rounded, straight_line
 from tcvrp_env.records import Record, fetch
@@ -56,9 +56,14 @@ def _find_neighbours(state: State, customer: int) -> None:
         if other == customer or (there.distance >= worst and not params.has_matrix):
             continue
         back = leg(params, places, state.legs_to, customer, other)
+        release = max(node.release, places[other].node.release)
+        reached, other_reached = (
+            release + leg(params, places, state.legs_from, unsigned(0), customer).time,
+            release + leg(params, places, state.legs_from, unsigned(0), unsigned(other)).time,
+        )
         proximity = min(
-            _proximity(params, node, places[other].node, there),
-            _proximity(params, places[other].node, node, back),
+            _proximity(params, node, places[other].node, there, reached),
+            _proximity(params, places[other].node, node, back, other_reached),
         )
         if params.pickups_last and (node.pickup > 0) != (places[other].node.pickup > 0):
             proximity *= _UNLIKE_WEIGHT
@@ -77,9 +82,12 @@ def _find_neighbours(state: State, customer: int) -> None:
 
 
 @formula
-def _proximity(params: Record, first: Record, second: Record, way: Leg) -> float:
-    """The distance, plus the least wait or lateness, of serving `second` straight after `first`."""
+def _proximity(params: Record, first: Record, second: Record, way: Leg, reached: float) -> float:
+    """The distance, plus the least wait or lateness, of serving `second` straight after `first`.
+
+    With the goods of both, `first` cannot be `reached` sooner.
+    """
     between = first.service + way.time
     wait = max(second.early - first.late - between, 0.0)
-    lateness = max(first.early + between - second.late, 0.0)
+    lateness = max(max(first.early, reached) + between - second.late, reached - first.late, 0.0)
     return float(way.distance + params.speed * (_WAIT_WEIGHT * wait + lateness))
