@@ -55,7 +55,8 @@ class DispatchAgent:
         if wave.must_leave.all():
             return np.zeros(len(wave.orders))
         batch = stacked([observe(wave) if obs is None else obs])
-        return wave.city.price_unit * log_prices(self.policy, batch)[0].double().exp().numpy()
+        in_units: Array = log_prices(self.policy, batch)[0].double().exp().numpy()
+        return wave.city.price_unit * in_units
 
     def plan(self, wave: Wave, budget: Budget) -> Routes:
         return plan_wave(wave, self.prices(wave), budget) if wave.must_leave.any() else []
