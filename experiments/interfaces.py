@@ -37,6 +37,7 @@ class Case:
         self.instances = tcvrp_env.Task.of("VRPTW-v0", **self.options).sample(4, TEST_SEED)
         self.instance, self.orders = self.instances[0], folder / "orders.csv"
         self.fleet = {"capacity": self.instance.capacity, "speed": 60}  # a kilometre a minute
+        self.fleet["time_unit"] = "minutes"
         names = ("coords", "demand", "early", "late", "service")
         columns = np.column_stack([getattr(self.instance, name) for name in names])
         header = "lat,lon,demand,early,late,service"
@@ -100,7 +101,9 @@ class Case:
         return _process("-c", code.format(**self.options))
 
     def command(self, line: str) -> Call:
-        fleet = " ".join(f"--{name} {value}" for name, value in self.fleet.items())
+        fleet = " ".join(
+            f"--{name.replace('_', '-')} {value}" for name, value in self.fleet.items()
+        )
         if "{plan}" in line:
             self.export(".json")()
         names = {"orders": f"{self.orders} {fleet}", "plan": self.folder / "plan.json"}
