@@ -25,6 +25,7 @@ from tcvrp_env.problem.geometry import Array
 from tcvrp_env.tasks import DISPATCH
 
 _LARGEST_LOG_PRICE = 10.0  # either way
+_SPACE = observation_space(1)  # for its keys and types
 
 
 @dataclass
@@ -38,10 +39,11 @@ class DispatchAgent:
     @torch.no_grad()
     def predict(self, obs: Mapping[str, Any]) -> Array:
         """The action of `Dispatch-v0`, for one observation or a batch of them."""
-        space = observation_space()
-        if not isinstance(obs, Mapping) or space.keys() - obs.keys():
-            raise InputError(f"expected an observation of {DISPATCH}: a dict of {', '.join(space)}")
-        batch = {key: torch.tensor(np.asarray(obs[key], space[key].dtype)) for key in space}
+        if not isinstance(obs, Mapping) or _SPACE.keys() - obs.keys():
+            raise InputError(
+                f"expected an observation of {DISPATCH}: a dict of {', '.join(_SPACE)}"
+            )
+        batch = {key: torch.tensor(np.asarray(obs[key], _SPACE[key].dtype)) for key in _SPACE}
         is_batch = batch["day"].ndim > 1
         values = log_prices(
             self.policy, batch if is_batch else {k: v[None] for k, v in batch.items()}

@@ -22,13 +22,14 @@ _SECONDS_PER_ITERATION = 1e-5  # nominal, so that iterations pick the same effor
 
 class _WithAgent(Planner):
     def __init__(self, agent: "Agent | str | None" = None, decoding: "str | Decoding" = "best"):
-        from agents.dispatch.agent import DispatchAgent
         from agents.planning.decoding import Decoding
         from agents.policy.agent import PRICES_WAVES, Agent, load
 
-        if isinstance(agent, DispatchAgent):
-            raise InputError(f"the agent {PRICES_WAVES}")
         if not isinstance(agent, Agent | str | PathLike | None):
+            from agents.dispatch.agent import DispatchAgent
+
+            if isinstance(agent, DispatchAgent):
+                raise InputError(f"the agent {PRICES_WAVES}")
             raise InputError(f"agent is a {type(agent).__name__}: wrap a module in agents.Agent")
         self.agent = load(agent) if isinstance(agent, str | PathLike) else agent
         self.decoding = Decoding.of(decoding)

@@ -50,6 +50,7 @@ def _find_neighbours(state: State, customer: int) -> None:
     )
     last, node = closest.shape[1] - 1, places[customer].node
     found, worst = 0, np.inf
+    out = leg(params, places, state.legs_from, unsigned(0), customer).time
     closest[customer, 0] = customer
     for other in range(params.depots, state.run.nodes):
         there = leg(params, places, state.legs_from, customer, other)
@@ -57,13 +58,10 @@ def _find_neighbours(state: State, customer: int) -> None:
             continue
         back = leg(params, places, state.legs_to, customer, other)
         release = max(node.release, places[other].node.release)
-        reached, other_reached = (
-            release + leg(params, places, state.legs_from, unsigned(0), customer).time,
-            release + leg(params, places, state.legs_from, unsigned(0), unsigned(other)).time,
-        )
+        other_out = leg(params, places, state.legs_from, unsigned(0), unsigned(other)).time
         proximity = min(
-            _proximity(params, node, places[other].node, there, reached),
-            _proximity(params, places[other].node, node, back, other_reached),
+            _proximity(params, node, places[other].node, there, release + out),
+            _proximity(params, places[other].node, node, back, release + other_out),
         )
         if params.pickups_last and (node.pickup > 0) != (places[other].node.pickup > 0):
             proximity *= _UNLIKE_WEIGHT

@@ -61,12 +61,12 @@ class City:
         """Travel times between places. The two index arrays broadcast."""
         return self.instance.legs(origins, targets)[1]
 
-    def draw(self, rng: np.random.Generator, departure: float, waves: int = 1) -> Array:
+    def draw(self, rng: np.random.Generator, departure: float, samples: int = 1) -> Array:
         """Of ORDER, not yet numbered: what arrives before the wave that leaves at `departure`.
 
-        With `waves` above 1, so many independent samples of that, joined.
+        Several independent `samples` of that are joined.
         """
-        city, size = self.instance, waves * self.orders_per_wave
+        city, size = self.instance, samples * self.orders_per_wave
         place, window, demand, service = (
             rng.integers(city.num_customers, size=size) + 1 for _ in range(4)
         )

@@ -65,8 +65,9 @@ class Day:
             raise InputError(f"order {left_behind[0]} must leave with this wave")
         cost = 0.0
         if routes:
-            nodes = [(1 + numbers[leaves].searchsorted(route)).tolist() for route in routes]
-            plan = evaluate(wave.subset(leaves).instance(), nodes)
+            leaving = wave.subset(leaves)
+            nodes = [(1 + leaving.rows(route)).tolist() for route in routes]
+            plan = evaluate(leaving.instance(), nodes)
             if plan.violations:
                 raise InputError(f"the wave breaks the rules: {plan.violations[0]}")
             cost = plan.distance
