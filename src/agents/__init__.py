@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from agents.errors import PolicyError, SolverError
     from agents.loading import load
     from agents.planning.comparison import compare
+    from agents.planning.models import shipped_model
     from agents.planning.planner import Job, Planner, register_planner
     from agents.planning.solving import solve, solve_many
     from agents.policy.agent import Agent
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent", "Job", "Planner", "PolicyError", "SolverError", "compare", "dispatch_wave", "load",
-    "register_planner", "run_day", "solve", "solve_many", "train",
+    "register_planner", "run_day", "shipped_model", "solve", "solve_many", "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes seconds, and neither search nor `tcvrp --help` needs it.
@@ -30,6 +31,7 @@ _MODULES = {
     "register_planner": "planning.methods",  # so that the built-in ones come first
     "PolicyError": "errors",
     "SolverError": "errors",
+    "shipped_model": "planning.models",
     "solve": "planning.solving",
     "solve_many": "planning.solving",
     "train": "training.trainer",

@@ -40,6 +40,17 @@ def customers_to_consider(instance: Instance, rules: Rules) -> Array:
     return np.intersect1d(everyone, np.flatnonzero(is_near))
 
 
+def judged_start(instance: Instance, rules: Rules, start: Start) -> Plan:
+    """Without a start, the plan that serves nobody."""
+    if isinstance(start, Plan):
+        given = evaluate(instance, start.routes, rules, start.vehicles)
+    else:
+        given = evaluate(instance, [] if start is None else start, rules)
+    if given.violations:
+        raise InputError(f"the start breaks the rules: {given.violations[0]}")
+    return given
+
+
 @dataclass(frozen=True)
 class Reduced:
     """What a planner works on: the customers to consider and those of its start, renumbered."""
@@ -51,12 +62,7 @@ class Reduced:
 
     @staticmethod
     def of(instance: Instance, rules: Rules, start: Start) -> "Reduced":
-        if isinstance(start, Plan):
-            given = evaluate(instance, start.routes, rules, start.vehicles)
-        else:
-            given = evaluate(instance, [] if start is None else start, rules)
-        if given.violations:
-            raise InputError(f"the start breaks the rules: {given.violations[0]}")
+        given = judged_start(instance, rules, start)
         served = [customer for route in given.routes for customer in route]
         kept = [*range(instance.depots), *served]
         rows = np.union1d(customers_to_consider(instance, given.rules), kept)

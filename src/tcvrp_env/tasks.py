@@ -10,7 +10,7 @@ import numpy as np
 from tcvrp_env.errors import InputError, check_choice, check_count
 from tcvrp_env.files import SHEET_OPTIONS, read_folder
 from tcvrp_env.generators import GENERATORS
-from tcvrp_env.generators.sources import CollectionSource, FunctionSource, Source
+from tcvrp_env.generators.sources import CollectionSource, FunctionSource, MixedSource, Source
 from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS, Instance
 from tcvrp_env.problem.rules import RULE_NAMES, Rules
 from tcvrp_env.rewards import Reward
@@ -92,11 +92,8 @@ def _source(default_generator: str, options: dict[str, Any]) -> Source:
     [(kind, value)] = (given or {"generator": default_generator}).items()
 
     if kind == "generator" and not callable(value):
-        check_choice("generator", value, GENERATORS)
-        known = [field.name for field in fields(GENERATORS[value])]
-        for name in options:
-            check_choice("option", name, (*known, *RULE_NAMES, *_TASK_OPTIONS))
-        return GENERATORS[value](**options)
+        first, *others = (_generator(name, options) for name in str(value).split("+"))
+        return MixedSource([first, *others]) if others else first
 
     source: Source
     if kind == "generator":
@@ -109,6 +106,14 @@ def _source(default_generator: str, options: dict[str, Any]) -> Source:
         if name != "num_customers" or source.sizes != [setting]:
             raise InputError(f"option {name}={setting!r} does not apply to your own {kind}")
     return source
+
+
+def _generator(name: str, options: dict[str, Any]) -> Source:
+    check_choice("generator", name, GENERATORS)
+    known = [field.name for field in fields(GENERATORS[name])]
+    for option in options:
+        check_choice("option", option, (*known, *RULE_NAMES, *_TASK_OPTIONS))
+    return GENERATORS[name](**options)
 
 
 def read_instances(folder: str | PathLike[str], options: dict[str, Any]) -> list[Instance]:

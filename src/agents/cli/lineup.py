@@ -2,7 +2,7 @@
 
 import importlib.util
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 from agents.baselines import ortools_data, pyvrp_data
 from agents.episodes.spaces import is_routing
 from agents.planning.comparison import Comparison, compare
-from agents.planning.methods import shipped_agent
 from agents.planning.planner import takes_option
 from agents.planning.playing import Trial
 from agents.planning.returns import ReturnComparison, compare_returns
@@ -19,6 +18,9 @@ from agents.policy.storage import read_json
 from agents.stepwise import nearest_neighbour
 from agents.training.run import SETTINGS
 from tcvrp_env import Instance, KnownSet, Rules
+
+_Agents = Mapping[str, Agent | None]
+_SHIPPED: _Agents = {"policy": None}  # each instance gets the model that suits it
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Lineup:
         """Where no costs are known, between nearest neighbour and a solver."""
         agents = self._labelled_agents()
         if not agents and (known.costs is None or not (self.models or self.methods)):
-            agents = {"policy": shipped_agent(known.rules)}
+            agents = _SHIPPED
         planners, uses = self._planners(agents)
         reference = None
         if known.costs is None:
@@ -51,7 +53,7 @@ class Lineup:
         """In a user's environment. Differences are to the first agent, or else the first row."""
         agents = self._labelled_agents()
         if not (agents or self.models or self.methods):
-            agents = {"policy": shipped_agent(trial.rules())}
+            agents = _SHIPPED
         planners, uses = self._planners(agents)
         is_ours = is_routing(trial.env.observation_space)
         nearest = {"nearest neighbour": nearest_neighbour} if is_ours else {}
@@ -65,12 +67,12 @@ class Lineup:
             for use in uses
         }
 
-    def _labelled_agents(self) -> dict[str, Agent]:
+    def _labelled_agents(self) -> _Agents:
         return (
             {"policy": next(iter(self.agents.values()))} if len(self.agents) == 1 else self.agents
         )
 
-    def _planners(self, agents: dict[str, Agent]) -> tuple[dict[str, Any], list[str]]:
+    def _planners(self, agents: _Agents) -> tuple[dict[str, Any], list[str]]:
         """And the names of the uses that each agent is put to."""
         uses: dict[str, dict[str, Any]] = {
             name: {"method": "policy", "decoding": name} for name in self.decodings

@@ -26,7 +26,10 @@ InstanceFile = Annotated[Path, typer.Argument(help="A benchmark file or a CSV of
 def solve(
     file: InstanceFile,
     method: Annotated[
-        str, typer.Option(help="hybrid, policy, search, insertion, ant-colony, pyvrp or ortools.")
+        str,
+        typer.Option(
+            help="hybrid, policy, redecode, search, insertion, ant-colony, pyvrp or ortools."
+        ),
     ] = "hybrid",
     agent: Annotated[str | None, typer.Option(help="A run's folder or a shipped model.")] = None,
     policy: Annotated[
@@ -43,6 +46,7 @@ def solve(
 ) -> None:
     """Plan routes for an instance. Exits with 1 if the plan is infeasible."""
     import agents
+    from agents.planning.planner import takes_option
 
     check_policy_has_agent(policy, agent)
     with warnings_as_notes():
@@ -60,7 +64,10 @@ def solve(
         seed=seed,
         workers=workers,
     )
-    deliver(plan, flags["out"] or [], flags["plot"])
+    opening = []
+    if not agent and takes_option(method, "agent"):
+        opening.append(f"Shipped model: {agents.shipped_model(instance, plan.rules)}")
+    deliver(plan, flags["out"] or [], flags["plot"], opening)
 
 
 @with_flags(*FLAGS)

@@ -29,8 +29,8 @@ def train(
     algo: Annotated[
         str | None,
         Option(
-            help="ppo, imitation, actor-critic, reinforce, maskable-ppo, file.py:Class; "
-            "on Dispatch-v0, fitted-value."
+            help="ppo, imitation, imitation-ppo, actor-critic, reinforce, maskable-ppo, "
+            "file.py:Class; on Dispatch-v0, fitted-value."
         ),
     ] = None,
     architecture: Annotated[str | None, Option(help="small, medium, large or paper.")] = None,

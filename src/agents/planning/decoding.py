@@ -29,11 +29,12 @@ _Job = tuple[int, int]  # an instance's index, and a symmetry
 
 @dataclass(frozen=True)
 class Decoding:
-    """`episodes` on each of the first `symmetries` of the square's 8."""
+    """`episodes` on each of so many `symmetries` of the square's 8."""
 
     episodes: int = 1
     symmetries: int = 1
     sampled: bool = False  # else greedy, each episode from another first customer
+    first_symmetry: int = 0
 
     @staticmethod
     def of(decoding: "str | Decoding") -> "Decoding":
@@ -41,6 +42,10 @@ class Decoding:
             return decoding
         check_choice("decoding", decoding, DECODINGS)
         return DECODINGS[decoding]
+
+    def turns(self) -> list[int]:
+        """The symmetries' numbers."""
+        return [(self.first_symmetry + step) % 8 for step in range(self.symmetries)]
 
     def copies(self, customers: int) -> int:
         """The episodes that are really played on each symmetry."""
@@ -144,7 +149,7 @@ def _passes(instances: Sequence[Instance], decoding: Decoding, threads: int) -> 
     """Jobs on like instances, in lots that bound the memory and give each thread a share."""
     alike, passes = defaultdict[tuple[int, bool, Layout], list[_Job]](list), []
     for index, instance in enumerate(instances):
-        jobs = [(index, symmetry) for symmetry in range(decoding.symmetries)]
+        jobs = [(index, symmetry) for symmetry in decoding.turns()]
         layout = Layout.of(instance.features, instance.depots, len(instance.fleet))
         alike[instance.num_customers, instance.has_matrix, layout] += jobs
     for (size, *_), jobs in alike.items():

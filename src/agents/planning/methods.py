@@ -8,7 +8,10 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from agents.planning.ant_colony import AntColony
+from agents.planning.budget import Budget
+from agents.planning.models import shipped_model
 from agents.planning.planner import AnytimePlanner, Job, Planner, register_planner
+from agents.reduction import judged_start
 from tcvrp_env import InputError, Instance, Plan, Rules
 from tcvrp_env.step.params import check_playable
 
@@ -16,11 +19,12 @@ if TYPE_CHECKING:
     from agents.planning.decoding import Decoding
     from agents.policy.agent import Agent
 
-_POLICY_SHARE = 0.1  # of the hybrid's budget, at most
-_SECONDS_PER_ITERATION = 1e-5  # nominal, so that iterations pick the same effort on any machine
+_POLICY_SHARE = 0.1  # of a budget, at most, for the first plan
 
 
 class _WithAgent(Planner):
+    iteration_seconds = 1e-5  # nominal, so that iterations pick the same effort on any machine
+
     def __init__(self, agent: "Agent | str | None" = None, decoding: "str | Decoding" = "best"):
         from agents.planning.decoding import Decoding
         from agents.policy.agent import PRICES_WAVES, Agent, load
@@ -38,10 +42,18 @@ class _WithAgent(Planner):
         return self.agent.rules if self.agent else None
 
     def prepare(self, rules: Rules) -> None:
-        self.agent_for(rules)
+        if not self.agent:
+            _load_shipped(rules.family)
 
-    def agent_for(self, rules: Rules) -> "Agent":
-        return self.agent or shipped_agent(rules)
+    def agent_for(self, instance: Instance, rules: Rules) -> "Agent":
+        return self.agent or _load_shipped(shipped_model(instance, rules))
+
+    def effort(self, agent: "Agent", job: Job, budget: Budget) -> "Decoding | None":
+        """For a first plan that is then improved."""
+        from agents.planning.decoding import affordable_decoding
+
+        spare = _POLICY_SHARE * budget.amount * (1 if budget.timed else self.iteration_seconds)
+        return affordable_decoding(agent.policy, job.instance, job.rules, self.decoding, spare)
 
 
 @register_planner("hybrid")
@@ -57,16 +69,10 @@ class Hybrid(_WithAgent, AnytimePlanner):
         _load_search()
 
     def plan(self, job: Job) -> Plan:
-        from agents.planning.decoding import affordable_decoding
-
-        budget, agent, start = job.budget(), self.agent_for(job.rules), job.start
-        if start is None and _can_begin(agent, job) and not job.stop.is_set():
-            spare = _POLICY_SHARE * budget.amount * (1 if budget.timed else _SECONDS_PER_ITERATION)
-            effort = affordable_decoding(
-                agent.policy, job.instance, job.rules, self.decoding, spare
-            )
-            if effort:
-                [start] = agent.plans([job.instance], job.rules, effort, job.seed)
+        agent, budget, start = self.agent_for(job.instance, job.rules), job.budget(), job.start
+        can_begin = start is None and _can_begin(agent, job) and not job.stop.is_set()
+        if can_begin and (effort := self.effort(agent, job, budget)):
+            [start] = agent.plans([job.instance], job.rules, effort, job.seed)
         seconds = budget.left() if budget.timed else None
         return Search().plan(replace(job, start=start, seconds=seconds))
 
@@ -80,9 +86,31 @@ class Policy(_WithAgent):
         """In batches, on torch's threads. The jobs have the same rules and seed."""
         if any(job.start is not None for job in jobs):
             raise InputError('the method "policy" takes no start: use "hybrid" or "search"')
-        if jobs:
-            instances, rules = [job.instance for job in jobs], jobs[0].rules
-            yield from self.agent_for(rules).plans(instances, rules, self.decoding, jobs[0].seed)
+        agents, plans = [self.agent_for(job.instance, job.rules) for job in jobs], {}
+        for agent in {id(each): each for each in agents}.values():
+            own = [index for index, each in enumerate(agents) if each is agent]
+            instances = [jobs[index].instance for index in own]
+            found = agent.plans(instances, jobs[0].rules, self.decoding, jobs[0].seed)
+            plans.update(zip(own, found, strict=True))
+        yield from (plans[index] for index in range(len(jobs)))
+
+
+@register_planner("redecode")
+class Redecode(_WithAgent, AnytimePlanner):
+    """The policy alone, which plans a few routes at a time again until the budget is spent."""
+
+    iteration_seconds = 0.03
+
+    def plan(self, job: Job) -> Plan:
+        from agents.planning.redecoding import redecode
+
+        agent, budget = self.agent_for(job.instance, job.rules), job.budget()
+        if job.start is None:
+            effort = self.effort(agent, job, budget) or "greedy"
+            [plan] = agent.plans([job.instance], job.rules, effort, job.seed)
+        else:
+            plan = judged_start(job.instance, job.rules, job.start)
+        return redecode(agent, plan, job, budget)
 
 
 @register_planner("search")
@@ -132,10 +160,6 @@ class ORTools(Planner):
 
 
 register_planner("ant-colony")(AntColony)
-
-
-def shipped_agent(rules: Rules) -> "Agent":
-    return _load_shipped(rules.family)
 
 
 def _can_begin(agent: "Agent", job: Job) -> bool:

@@ -73,8 +73,8 @@ class Trial:
         (actions,) = self.env.observation_space["action_mask"].shape or ()
         _check_fits(actor, self.env.observation_space, actions)
         copies, best = decoding.copies(actions - 1), dict[int, Episode]()
-        symmetries = decoding.symmetries if "coords" in self.env.fixed_keys else 1
-        jobs = [(index, symmetry) for index in range(len(self)) for symmetry in range(symmetries)]
+        symmetries = decoding.turns() if "coords" in self.env.fixed_keys else [0]
+        jobs = [(index, symmetry) for index in range(len(self)) for symmetry in symmetries]
         encodings = 1 if self.env.fixed_keys else copies  # of an instance, at once
         lot = max(min(_EPISODES_PER_PASS // copies, _PAIRS_PER_PASS // (encodings * actions**2)), 1)
         for first in range(0, len(jobs), lot):

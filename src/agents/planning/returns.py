@@ -121,7 +121,7 @@ def _run(setup: Setup, trial: Trial) -> Played:
         started = time.perf_counter()
         episodes += [trial.follow(index, planner.act) for index in indices]
     elif isinstance(planner, Policy):
-        actor = Actor((planner.agent or planner.agent_for(trial.rules())).policy)
+        actor = Actor((planner.agent or planner.agent_for(trial.instance(0), trial.rules())).policy)
         started = time.perf_counter()
         episodes += trial.decode(actor, planner.decoding, setup.seed)
     else:  # it plans under the built-in rules, and the environment then judges its actions

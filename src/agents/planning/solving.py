@@ -40,16 +40,17 @@ def solve_many(
 
     Args:
         rules: by default those of `agent`, or "vrptw" if none is given.
-        method: "policy"; "hybrid", the policy and then search; "search"; "insertion";
-            "ant-colony"; "pyvrp"; "ortools"; a name given to `register_planner`; or a `Planner`.
-        agent: for the first two, an agent, a run's folder or a shipped model's name. By default
-            the shipped model for these rules.
-        decoding: "greedy", "sampling", "multistart" or, by default, "best". "hybrid" goes no
-            further than this, and than its budget allows.
+        method: "policy"; "redecode", the policy on a few routes at a time; "hybrid", the policy
+            and then search; "search"; "insertion"; "ant-colony"; "pyvrp"; "ortools"; a name given
+            to `register_planner`; or a `Planner`.
+        agent: for the first three, an agent, a run's folder or a shipped model's name. By default
+            the `shipped_model` for each instance.
+        decoding: "greedy", "sampling", "multistart" or, by default, "best". The first plan of
+            "hybrid" or "redecode" goes no further than this, and than the budget allows.
         seconds: for each instance, loading and compiling apart; 1 by default.
         iterations: instead of seconds; a `seed` then always gives the same plans.
-        workers: threads for "hybrid" and "search". Those that instances leave over search the
-            same instances with other seeds.
+        workers: threads for "hybrid", "redecode" and "search". Those that instances leave over
+            plan the same instances with other seeds.
         starts: a plan, routes or None for each instance, to extend or improve.
         options: any other goes to the method's planner, such as `metaheuristic` to "ortools".
     """

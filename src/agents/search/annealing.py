@@ -44,10 +44,7 @@ class Annealing:
         """Routes, and their vehicles."""
         tour = self.state.lists[BEST_TOUR, : self.state.run["best_size"]]
         kinds_and_routes = sorted(split_routes(tour.tolist()), key=lambda each: each[0])
-        next_vehicle, vehicles = list(self.instance.first_vehicles), []
-        for kind, *_ in kinds_and_routes:
-            vehicles.append(next_vehicle[kind - 1])
-            next_vehicle[kind - 1] += 1
+        vehicles = self.instance.vehicles_of(kind - 1 for kind, *_ in kinds_and_routes)
         return [route for _, *route in kinds_and_routes], vehicles
 
     def extend(self, stop: threading.Event | None = None) -> None:

@@ -38,6 +38,11 @@ class Backend:
 CPU = Backend(torch.device("cpu"))
 
 
+def cpu_has_bfloat16() -> bool:
+    """Without these instructions it is emulated, and far slower than float32."""
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def find_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"

@@ -5,6 +5,7 @@ A reward tells a policy one number for a whole episode, so a CPU gets much furth
 
 import math
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -14,6 +15,7 @@ import torch
 from agents.episodes.builtin import BuiltinEnvironment, HostEpisodes, check_size
 from agents.episodes.protocol import EpisodeBatch, Tensors
 from agents.planning.candidates import focus_batch
+from agents.planning.decoding import Decoding, decode
 from agents.policy.rollout import Rollout, mirrored, replay
 from agents.search import search
 from agents.training.algorithm import Algorithm, as_numbers, means
@@ -70,6 +72,10 @@ class Demonstration:
         noise = rng.uniform(-_ORDER_NOISE, _ORDER_NOISE, len(self.routes))
         if order == "far":
             turns = -self.reach * (1 + noise)
+        elif order == "around":
+            x, y = (coords - coords[DEPOT]).T
+            angles = np.array([np.arctan2(y[own].sum(), x[own].sum()) for own in self.routes])
+            turns = (angles - rng.permutation(angles)[:1]) % (2 * np.pi)
         else:
             along = coords @ _SWEEP
             turns = np.array([along[route].mean() for route in self.routes]) + noise * along.std()
@@ -180,10 +186,24 @@ class Imitation(Algorithm):
         shown = focus_batch(batch, task.rules, self.actor.policy)
         check_size(shown)
         iterations = settings.lesson_iterations * shown.num_customers
+        instances = shown.instances()
         plans = [
-            search(instance, task.rules, iterations=iterations, stop=stop)
-            for instance in shown.instances()
+            search(instance, task.rules, iterations=iterations, start=start, stop=stop)
+            for instance, start in zip(instances, self._starts(instances, number), strict=True)
         ]
         if stop.is_set():
             raise KeyboardInterrupt
         return [Demonstration.of(plan, batch.num_customers) for plan in plans]
+
+    def _starts(self, instances: list[Instance], number: int) -> Sequence[Plan | None]:
+        """The policy's own plans. Polished, they are better lessons, and nearer to what it does."""
+        if not self.settings.lesson_episodes:
+            return [None] * len(instances)
+        env, decoding = (
+            self._envs[number % len(self._envs)],
+            Decoding(self.settings.lesson_episodes),
+        )
+        task = env.task
+        return decode(
+            self.actor, instances, task.rules, decoding, pairs=task.pairs, layout=env.layout
+        )

@@ -35,7 +35,8 @@ class PPO(Algorithm):
         episodes, noise = self.draw(number)
         metrics = as_numbers(self.learn(episodes, noise, self.lr_scales(number, progress)))
         # Before the first step, the ratio is 1 unless the policy is random in itself.
-        is_noisy = metrics.pop("first_kl") > (1e-3 if self.backend.on_gpu else 1e-6)
+        is_exact = not (self.backend.on_gpu or self.backend.bfloat16)
+        is_noisy = metrics.pop("first_kl") > (1e-6 if is_exact else 1e-3)
         if is_noisy and number < _CHECKED_UPDATES and not self.actor.is_ours:
             raise PolicyError(
                 "the policy gave other probabilities for the same observations and weights, "

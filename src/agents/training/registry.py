@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _POLICY_GRADIENT = ("episodes", "clip", "entropy")
+_LESSONS = ("lesson_iterations", "lesson_repeats", "lesson_order", "lesson_episodes")
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,20 @@ ALGORITHMS = {
         graphed="agents.training.graphed_ppo:GraphedPPO",
     ),
     "imitation": Registered(
-        "agents.training.imitation:Imitation",
-        ("lesson_iterations", "lesson_repeats", "lesson_order"),
-        {"learning_rate": 4e-3},
+        "agents.training.imitation:Imitation", _LESSONS, {"learning_rate": 4e-3}
+    ),
+    "imitation-ppo": Registered(
+        "agents.training.imitation_ppo:ImitationThenPPO",
+        (*_POLICY_GRADIENT, "leader_weight", *_LESSONS, "imitation_share"),
+        {
+            "batch_size": 96,
+            "episodes": 16,
+            "learning_rate": 4e-3,
+            "entropy": 0.1,
+            "leader_weight": 12,
+            "lesson_repeats": 6,
+        },
+        least_episodes=2,
     ),
     "actor-critic": Registered(
         "agents.training.actor_critic:ActorCritic",

@@ -19,7 +19,9 @@ from tcvrp_env import InputError
 
 SETTINGS, CHECKPOINT = "settings.json", "checkpoint.safetensors"
 _LOCK = ".lock"
-_MAY_CHANGE_ON_RESUME = {"seconds", "updates", "device", "compile", "processes", "validations"}
+_MAY_CHANGE_ON_RESUME = {
+    "seconds", "updates", "device", "compile", "cpu_bfloat16", "processes", "validations",
+}  # fmt: skip
 
 
 @dataclass

@@ -71,6 +71,7 @@ class Settings(BaseModel):
     seed: NonNegativeInt = 0
     device: str = "auto"
     compile: bool = True  # on a GPU, with torch.compile and CUDA graphs
+    cpu_bfloat16: bool = False  # the network computes in it, if the CPU has instructions for it
     processes: Annotated[int, Field(ge=1, le=64)] | None = None  # by default the cores, up to 4
 
     algo: Code = "ppo"  # a name in the registry, or a subclass of `Algorithm`
@@ -88,7 +89,10 @@ class Settings(BaseModel):
     baseline_every: PositiveInt = 25  # updates between REINFORCE's t-tests
     lesson_iterations: PositiveInt = 40  # of imitation's search, for each customer
     lesson_repeats: PositiveInt = 4  # how often each of its plans is learnt from, on average
-    lesson_order: Literal["sweep", "far"] = "sweep"  # of the routes: across the map, or far first
+    # Of the routes: across the map, far ones first, or around the depot from any one of them.
+    lesson_order: Literal["sweep", "far", "around"] = "around"
+    lesson_episodes: NonNegativeInt = 0  # of the policy, whose best the search starts from
+    imitation_share: Share = 0.7  # of imitation-ppo's budget
 
     validation_instances: Annotated[int, Field(ge=1, le=10_000)] = 128
     held_out: Annotated[float, Field(ge=0, le=0.5)] = 0.1  # of your own instances, for validation

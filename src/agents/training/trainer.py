@@ -24,7 +24,13 @@ from agents.policy.attention import AttentionPolicy
 from agents.training import run
 from agents.training import start as routing_start
 from agents.training.algorithm import Algorithm
-from agents.training.backend import Backend, backend_on, find_device, proven_backend
+from agents.training.backend import (
+    Backend,
+    backend_on,
+    cpu_has_bfloat16,
+    find_device,
+    proven_backend,
+)
 from agents.training.distributed import ProcessGroup, launched_rank, local_group, torchrun_group
 from agents.training.loop import OnUpdate, run_updates
 from agents.training.settings import Settings
@@ -97,7 +103,7 @@ def train(
         where = str(algorithm.backend) + (f" in {group.size} processes" if group.size > 1 else "")
         where += f", because {failure}" if failure else ""
         group.say(start.opening_lines(settings, envs, agent, where))
-        if unused := settings.unused():
+        if not resume and (unused := settings.unused()):
             group.say(f"{name_of(settings.algo)} does not use {', '.join(unused)}.")
         _run(algorithm, agent, folder, restores, on_update)
     return agent
@@ -140,6 +146,8 @@ def _algorithm(
     base = DispatchAlgorithm if settings.env == DISPATCH else Algorithm
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise InputError(f"{name_of(settings.algo)} is no subclass of {name_of(base)}")
+    if settings.cpu_bfloat16 and not backend.on_gpu:
+        backend = replace(backend, bfloat16=cpu_has_bfloat16())
     backend = replace(backend, memory=backend.memory // (1 if backend.on_gpu else group.size))
     return kind(agent.policy, envs, settings, backend, group)
 

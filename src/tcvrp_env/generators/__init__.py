@@ -1,7 +1,7 @@
 """Random instances, and the other sources that episodes draw theirs from."""
 
 from tcvrp_env.generators.base import Generator
-from tcvrp_env.generators.broad import Broad
+from tcvrp_env.generators.broad import Broad, Districts
 from tcvrp_env.generators.shipments import Shipments
 from tcvrp_env.generators.variants import Variants
 from tcvrp_env.generators.windows import Deadlines, HardWindows, SoftWindows
@@ -11,6 +11,7 @@ GENERATORS: dict[str, type[Generator]] = {
     "hard-windows": HardWindows,
     "soft-windows": SoftWindows,
     "broad": Broad,
+    "districts": Districts,
     "variants": Variants,
     "shipments": Shipments,
 }

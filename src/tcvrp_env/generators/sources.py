@@ -67,6 +67,18 @@ class CollectionSource:
         return _widened(Batch.of(drawn), self)
 
 
+class MixedSource:
+    """Built-in generators of one size. Each draw is from one of them."""
+
+    def __init__(self, sources: list[Source]) -> None:
+        self.sources, self.sizes = sources, sources[0].sizes
+        self.features = frozenset[str]().union(*(each.features for each in sources))
+        self.layout = Layout.of(self.features, 1, 1)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Batch:
+        return _widened(self.sources[rng.integers(len(self.sources))].draw(rng, count), self)
+
+
 def check_fits(batch: Batch, layout: Layout) -> None:
     """An observation has the same keys and shapes in every episode."""
     needed = Layout.of(batch.features, batch.depots, batch.fleets.shape[1])

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, count
 from types import EllipsisType
 from typing import Any
 
@@ -235,6 +235,11 @@ class Instance:
         """A vehicle's index in `fleet`."""
         return bisect_right(self.first_vehicles, vehicle) - 1
 
+    def vehicles_of(self, kinds: Iterable[int]) -> list[int]:
+        """A vehicle for each of these indices in `fleet`: the first of its kind not yet taken."""
+        numbers = [count(first) for first in self.first_vehicles]
+        return [next(numbers[kind]) for kind in kinds]
+
     def shift(self, kind: Vehicle) -> tuple[float, float]:
         """When it may begin to load, and when its route must end."""
         closing = np.inf if kind.end is None else self.late[kind.end]
@@ -367,13 +372,13 @@ class Instance:
             return fleet  # type: ignore[no-any-return]
         if "capacity" not in short:
             raise InputError("an instance needs a capacity, or a fleet")
-        count = check_count(
+        number = check_count(
             "vehicles", short.pop("vehicles", self.num_customers), most=MAX_VEHICLES
         )
         is_open = check_flag("open_routes", short.pop("open_routes", False))
         if is_open and short.setdefault("end", None) is not None:
             raise InputError(f"open routes have no end, but end={short['end']} is given")
-        return [Vehicle(count=count, **short)]
+        return [Vehicle(count=number, **short)]
 
 
 def listed_instances(instances: Iterable[Instance]) -> list[Instance]:
