@@ -12,17 +12,19 @@ if TYPE_CHECKING:
     from agents.planning.planner import Job, Planner, register_planner
     from agents.planning.solving import solve, solve_many
     from agents.policy.agent import Agent
+    from agents.replanning.replanning import replan
     from agents.training.trainer import train
 
 __all__ = [
     "Agent", "Job", "Planner", "PolicyError", "SolverError", "compare", "dispatch_wave", "load",
-    "register_planner", "run_day", "shipped_model", "solve", "solve_many", "train",
+    "register_planner", "replan", "run_day", "shipped_model", "solve", "solve_many", "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes seconds, and neither search nor `tcvrp --help` needs it.
 _MODULES = {
     "Agent": "policy.agent",
     "load": "loading",
+    "replan": "replanning.replanning",
     "run_day": "dispatch.playing",
     "dispatch_wave": "dispatch.playing",
     "compare": "planning.comparison",

@@ -25,10 +25,12 @@ ENVIRONMENTS: dict[str, tuple[str, str | Rules]] = {  # id: generator, rules
     "PDPTW-v0": ("shipments", "vrptw"),
 }
 DISPATCH = "Dispatch-v0"  # waves of orders, which are no `Task`
+LIVE = "LiveVRPTW-v0"  # vehicles on the road, with a `Task` of their own kind
 READ_OPTIONS = {name: name for name in ("capacity", "speed", "rounding", *SHEET_OPTIONS)} | {
     "num_vehicles": "vehicles"
 }
-_TASK_OPTIONS = ("instance", "instances", "generator", "rules", "reward", "pairs", "on_invalid")
+_OWN_DATA = ("instance", "instances", "generator")
+_TASK_OPTIONS = (*_OWN_DATA, "rules", "reward", "pairs", "on_invalid")
 
 
 @dataclass(frozen=True)
@@ -85,15 +87,26 @@ class Task:
 
 
 def _source(default_generator: str, options: dict[str, Any]) -> Source:
-    given = {name: options.pop(name, None) for name in ("instance", "instances", "generator")}
+    name = options.get("generator")
+    if isinstance(name, str) and all(options.get(key) is None for key in _OWN_DATA[:2]):
+        default_generator = options.pop("generator")
+    if source := own_source(options):
+        return source
+    first, *others = (_generator(name, options) for name in default_generator.split("+"))
+    return MixedSource([first, *others]) if others else first
+
+
+def own_source(options: dict[str, Any]) -> Source | None:
+    """The user's instances or function, if the options have any. No other may then be left."""
+    given = {name: options.pop(name, None) for name in _OWN_DATA}
     given = {name: value for name, value in given.items() if value is not None}
     if len(given) > 1:
         raise InputError(f"give only one of {' and '.join(given)}")
-    [(kind, value)] = (given or {"generator": default_generator}).items()
-
+    if not given:
+        return None
+    [(kind, value)] = given.items()
     if kind == "generator" and not callable(value):
-        first, *others = (_generator(name, options) for name in str(value).split("+"))
-        return MixedSource([first, *others]) if others else first
+        raise InputError(f"generator must be a function here, not {value!r}")
 
     source: Source
     if kind == "generator":
@@ -123,21 +136,19 @@ def read_instances(folder: str | PathLike[str], options: dict[str, Any]) -> list
 
 
 def register_environments() -> None:
-    # Its step runs search, which is imported only when it is made.
-    gym.register(
-        DISPATCH,
-        entry_point="agents.dispatch.env:DispatchEnv",
-        vector_entry_point="agents.dispatch.env:DispatchVectorEnv",
-        order_enforce=False,
-        disable_env_checker=True,
-    )
-    for env_id in ENVIRONMENTS:
+    static = ("tcvrp_env.envs.single:RoutingEnv", "tcvrp_env.envs.vector:RoutingVectorEnv")
+    classes = dict.fromkeys(ENVIRONMENTS, static) | {
+        LIVE: ("tcvrp_env.live.envs:LiveEnv", "tcvrp_env.live.envs:LiveVectorEnv"),
+        # Its step runs search, which is imported only when it is made.
+        DISPATCH: ("agents.dispatch.env:DispatchEnv", "agents.dispatch.env:DispatchVectorEnv"),
+    }
+    for env_id, (single, vector) in classes.items():
         # Without Gymnasium's default wrappers, `gym.make(...).action_masks()` is in reach.
         gym.register(
             env_id,
-            entry_point="tcvrp_env.envs.single:RoutingEnv",
-            vector_entry_point="tcvrp_env.envs.vector:RoutingVectorEnv",
-            kwargs={"env_id": env_id},
+            entry_point=single,
+            vector_entry_point=vector,
+            kwargs={"env_id": env_id} if env_id in ENVIRONMENTS else {},
             order_enforce=False,
             disable_env_checker=True,
         )

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from agents.cli import benchmarking, dispatching, planning, training
+from agents.cli import benchmarking, dispatching, planning, replanning, training
 
 app = typer.Typer(
     help="Time-constrained vehicle routing: train a policy, plan routes, compare planners.",
@@ -19,6 +19,7 @@ for command in (
     training.train,
     planning.solve,
     planning.check,
+    replanning.replan,
     dispatching.dispatch,
     benchmarking.benchmark,
 ):

@@ -58,7 +58,7 @@ def dispatch(
     decision = agents.dispatch_wave(
         instance,
         known,
-        _time(now, instance),
+        planning.time_of(now, instance),
         agent=agents.load(agent, policy) if agent else None,  # type: ignore[arg-type]
         method=method,
         seconds=seconds,
@@ -95,20 +95,3 @@ def _city(past: "Instance", interval: float | None, orders_per_wave: int | None)
     if orders_per_wave is None:
         orders_per_wave = math.ceil(past.num_customers / len(City(past, interval, 1).departures))
     return City(past, interval, orders_per_wave)
-
-
-def _time(text: str, instance: "Instance") -> float:
-    from tcvrp_env import InputError
-    from tcvrp_env.files.clock import parse_clock
-
-    if instance.clock_times:
-        if (minutes := parse_clock(text.strip())) is None:
-            raise InputError(f"--now is {text!r}, and must be a clock time such as 10:00")
-        return minutes
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(
-            f"--now is {text!r}, but the orders have no clock times: give a number, or the "
-            "depot's hours, as --day 06:00-20:00"
-        ) from None

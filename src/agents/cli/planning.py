@@ -55,7 +55,7 @@ def solve(
     loaded = _load(agent, policy) if agent else None
     plan = agents.solve(
         instance,
-        rules=_rules(flags, loaded.rules if loaded else None),
+        rules=rules_of(flags, loaded.rules if loaded else None),
         method=method,
         agent=loaded,
         decoding=decoding,
@@ -80,13 +80,12 @@ def check(
 
     A JSON plan from `tcvrp solve` brings its own rules and rounding, unless flags say otherwise.
     """
-    from tcvrp_env import evaluate, files
+    from tcvrp_env import files
     from tcvrp_env.files.stated_cost import stated_cost_note
 
     def judge(rounding: str | None) -> "Plan":
         instance = read_instance(file, flags | {"rounding": rounding})
-        routes, vehicles = files.read_routes_and_vehicles(plan, instance)
-        return evaluate(instance, routes, _rules(flags, recorded_rules), vehicles)
+        return files.judge_plan(plan, instance, rules_of(flags, recorded_rules))
 
     with warnings_as_notes():
         recorded_rules, recorded_rounding = files.read_plan_settings(plan)
@@ -103,11 +102,28 @@ def _load(name: str, policy: str | None) -> "Agent":
     return load(name, policy)
 
 
-def _rules(flags: dict[str, Any], default: "Rules | None") -> "Rules":
+def rules_of(flags: dict[str, Any], default: "Rules | None") -> "Rules":
     from tcvrp_env.problem.rules import RULE_NAMES, Rules
 
     changes = {name: flags[name] for name in RULE_NAMES if flags.get(name) is not None}
     return Rules.of(flags["rules"] or default or "vrptw", **changes)
+
+
+def time_of(text: str, instance: "Instance") -> float:
+    from tcvrp_env import InputError
+    from tcvrp_env.files.clock import parse_clock
+
+    if instance.clock_times:
+        if (minutes := parse_clock(text.strip())) is None:
+            raise InputError(f"--now is {text!r}, and must be a clock time such as 10:00")
+        return minutes
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(
+            f"--now is {text!r}, but the orders have no clock times: give a number, or the "
+            "depot's hours, as --day 06:00-20:00"
+        ) from None
 
 
 def read_instance(file: Path, flags: dict[str, Any]) -> "Instance":

@@ -13,12 +13,14 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
 from agents.episodes.builtin import BuiltinEnvironment
 from agents.episodes.custom import GymEnvironment
+from agents.episodes.live import LiveEnvironment
 from agents.episodes.protocol import Environment
 from agents.episodes.steppers import SingleStepper, VectorStepper
 from agents.plugins import import_code, load_object
 from tcvrp_env import InputError, Task
 from tcvrp_env.envs.single import RoutingEnv
-from tcvrp_env.tasks import DISPATCH, ENVIRONMENTS
+from tcvrp_env.live.task import LiveTask
+from tcvrp_env.tasks import DISPATCH, ENVIRONMENTS, LIVE
 
 # A registered id, perhaps as "module:Id" or "file.py:Id", or a function or its "file.py:name".
 EnvCode: TypeAlias = str | Callable[..., Any]
@@ -31,6 +33,8 @@ def make_environment(env: EnvCode, options: dict[str, Any], *, fast: bool = True
     """
     if fast and isinstance(env, str) and env in ENVIRONMENTS:
         return _builtin(env, options)
+    if fast and env == LIVE:
+        return LiveEnvironment(LiveTask.of(**options))
     make = _factory(env)
     signature = inspect.signature(make)
     is_vector = "num_envs" in signature.parameters
@@ -90,7 +94,7 @@ def _factory(env: EnvCode) -> Callable[..., Any]:
     except gym.error.Error as error:
         raise InputError(
             f"unknown environment {name!r}: {error} Ours are {', '.join(ENVIRONMENTS)}, "
-            f"{DISPATCH}, and your own is file.py:function or module:Id"
+            f"{DISPATCH}, {LIVE}, and your own is file.py:function or module:Id"
         ) from None
     if spec.entry_point is None:
         return lambda num_envs, **options: gym.make_vec(name, num_envs, **options)

@@ -25,8 +25,10 @@ from agents.policy.actor import Actor, WeightsWatch
 from agents.policy.architecture import Architecture, layout_in
 from agents.policy.attention import AttentionPolicy
 from agents.policy.cards import CARD, WEIGHTS, check_named, damage_named, read_card
+from agents.policy.live import LivePolicy
 from agents.policy.mlp import MlpPolicy
 from tcvrp_env import InputError, Instance, Plan, Rules
+from tcvrp_env.live.observation import is_live
 from tcvrp_env.step.observation import FIXED_KEYS, FLAG_ROWS, Observation, observation_space
 from tcvrp_env.tasks import DISPATCH
 
@@ -119,7 +121,7 @@ class Agent:
 
     def save(self, folder: str | PathLike[str]) -> None:
         kind, space = type(self.policy), self.observation_space
-        is_own = kind not in (AttentionPolicy, MlpPolicy)
+        is_own = kind not in (AttentionPolicy, LivePolicy, MlpPolicy)
         architecture = self.policy.architecture if type(self.policy) is AttentionPolicy else None
         card = {
             "architecture": architecture and architecture.model_dump(),
@@ -169,10 +171,16 @@ def load(name: str | PathLike[str], policy: PolicyCode | None = None) -> Agent:
         stored, features = card.get("observation_space"), frozenset(card.get("features", ()))
         space = space_from_json(stored) if stored else None
     check_named(name, own, policy)
-    code = policy or (None if architecture else MlpPolicy)
-    module = build_policy(code, architecture, space or observation_space(size, pairs), options)
+    shown = space or observation_space(size, pairs)
+    code = policy or (None if architecture else policy_without_attention(shown))
+    module = build_policy(code, architecture, shown, options)
     load_weights(module, storage.read_tensors(folder / WEIGHTS), folder)
     return Agent(module.eval(), rules, size, pairs, own, options, space, fixed_keys, features)
+
+
+def policy_without_attention(space: spaces.Dict) -> type[nn.Module]:
+    """Ours for observations that lack the attention policy's entries."""
+    return LivePolicy if is_live(space) else MlpPolicy
 
 
 def build_policy(

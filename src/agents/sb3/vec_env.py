@@ -9,15 +9,18 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from tcvrp_env.envs.batch import check_reset_options
 from tcvrp_env.envs.vector import RoutingVectorEnv
+from tcvrp_env.live.envs import LiveVectorEnv
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.step.observation import Observation
+from tcvrp_env.tasks import LIVE
 
 
 class RoutingVecEnv(VecEnv):
     """`num_envs` of `env_id`, with `gym.make`'s keywords. Wrap it in `VecMonitor` for logs."""
 
     def __init__(self, env_id: str = "TCVRP-v0", num_envs: int = 256, **options: Any) -> None:
-        self.env = RoutingVectorEnv(num_envs, env_id, AutoresetMode.SAME_STEP, **options)
+        kind = LiveVectorEnv if env_id == LIVE else RoutingVectorEnv
+        self.env = kind(num_envs, env_id, autoreset_mode=AutoresetMode.SAME_STEP, **options)
         super().__init__(num_envs, self.env.single_observation_space, self.env.single_action_space)
 
     def reset(self) -> Observation:

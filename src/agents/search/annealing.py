@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -33,9 +33,16 @@ _PRIZE_BOOST = 0.8
 
 class Annealing:
     def __init__(
-        self, instance: Instance, rules: Rules, seed: int, start: Routes, vehicles: list[int]
+        self,
+        instance: Instance,
+        rules: Rules,
+        seed: int,
+        start: Routes,
+        vehicles: list[int],
+        prepare: Callable[[State], None] = lambda state: None,
     ) -> None:
-        self.instance, self.rules, self.seed = instance, rules, seed
+        """`prepare` may change a new state, before it gets its routes."""
+        self.instance, self.rules, self.seed, self._prepare = instance, rules, seed, prepare
         self.state = self._state_with(start, vehicles)
         self.warm, self.heat, self.prize_boost = bool(start), _HOT, _PRIZE_BOOST
 
@@ -149,6 +156,7 @@ class Annealing:
 
     def _state_with(self, routes: Routes, vehicles: list[int]) -> State:
         state = new_state(self.instance, self.rules, self.seed)
+        self._prepare(state)
         tour = np.array([row for route in routes for row in (*route, NONE)], np.uint32)
         kernels.load(state, tour, np.array(list(map(self.instance.kind_of, vehicles)), np.uint32))
         return state

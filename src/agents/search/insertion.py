@@ -98,7 +98,7 @@ def _cheapest(
         else:
             route = routes[state.lists[TRIED_ROUTES, index]]
             row, end = route.head, unsigned(route.head + 1)
-        base = pricing.least_added(state, route, node, 1.0)
+        base = pricing.least_added(state, route, customer, 1.0)
         while row != end and base < least:
             added, is_hopeless = _added(state, route, stops[row], customer, node, base, least)
             if added < least and uniform(run) >= blink:
@@ -132,4 +132,4 @@ def _added(
         return limit, False
     own = state.places[customer].node
     exact = pricing.added_by_customer(params, run, vehicle, route, stop, way_in, own, way_out)
-    return exact + pricing.added_imbalance(state, route, 1.0), False
+    return exact + pricing.added_by_choice(state, route, customer, 1.0), False

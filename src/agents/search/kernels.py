@@ -174,7 +174,7 @@ def _recount(state: State) -> None:
     totals = state.totals[CURRENT]
     totals.cost = totals.delivered = 0.0
     for route in range(state.run.first_route, state.run.last_route + 1):
-        totals.cost += state.routes[route].cost
+        totals.cost += state.routes[route].cost + state.routes[route].move_costs
         totals.delivered += state.routes[route].delivery
     state.totals[ACCEPTED] = state.totals[CURRENT]
 

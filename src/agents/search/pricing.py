@@ -1,8 +1,9 @@
 """What the search feels of a route and of a plan: their cost, plus penalties for broken limits."""
 
+import numpy as np
+
 from agents.search.state import CURRENT, DISTANCE, LIMITS, LOAD, TIME, State, unsigned
 from tcvrp_env.jit import formula, routine
-from tcvrp_env.problem.batch import Node
 from tcvrp_env.problem.tolerances import load_limit
 from tcvrp_env.records import Record, fetch
 from tcvrp_env.step import episodes, routes
@@ -99,23 +100,31 @@ def is_legal(totals: Record) -> bool:
 
 
 @formula
-def added_imbalance(state: State, route: Record, more: float) -> float:
-    if not state.params.balance_rate:
-        return 0.0
-    return float(
-        episodes.added_imbalance(state.params, state.totals[CURRENT], 1.0 * route.stops, more)
-    )
+def move_cost(state: State, customer: int, kind: int) -> float:
+    place = state.places[customer]
+    if place.is_at_depot and state.fleet[kind].start >= state.run.real_depots:
+        return np.inf
+    return 0.0 if place.owner == kind else float(place.move_cost)
 
 
 @formula
-def least_added(state: State, route: Record, node: Node, more: float) -> float:
-    """What `more` stops, of which one is `node`, add to a route at any place. Exact if plain."""
-    vehicle = state.fleet[route.kind]
-    overload = max(route.delivery + node.demand - load_limit(vehicle.capacity), 0.0)
+def added_by_choice(state: State, route: Record, customer: int, more: float) -> float:
+    """What giving this route the `more` stops of a customer adds, apart from driving them."""
+    added = move_cost(state, customer, route.kind) if state.run.has_owners else 0.0
+    if state.params.balance_rate:
+        totals = state.totals[CURRENT]
+        added += episodes.added_imbalance(state.params, totals, 1.0 * route.stops, more)
+    return added
+
+
+@formula
+def least_added(state: State, route: Record, customer: int, more: float) -> float:
+    """What a customer's `more` stops add to a route at any place. Exact if plain."""
+    vehicle, demand = state.fleet[route.kind], state.places[customer].node.demand
+    overload = max(route.delivery + demand - load_limit(vehicle.capacity), 0.0)
     added = state.run.penalty[LOAD] * max(overload - route.excess.load, 0.0)
-    return float(
-        added + vehicle.fixed_cost * (route.stops == 0) + added_imbalance(state, route, more)
-    )
+    added += vehicle.fixed_cost * (route.stops == 0)
+    return float(added + added_by_choice(state, route, customer, more))
 
 
 @formula

@@ -8,7 +8,7 @@ from agents.search.legs import leg, neighbour
 from agents.search.rng import below, uniform
 from agents.search.routes import add_to_pool, free_route, place_after, refresh_all
 from agents.search.state import ACCEPTED, CHANGED, CURRENT, NONE, POOL, State, unsigned
-from agents.search.vehicles import choose_vehicles
+from agents.search.vehicles import choose_vehicles, may_change_vehicles
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.tolerances import load_limit
 
@@ -28,7 +28,7 @@ def repair(state: State, allowance: float) -> None:
     """Insert the pool. It gives up once the plan is sure to cost `allowance` more than before."""
     params, run, totals = state.params, state.run, state.totals[CURRENT]
     _sort_pool(state)
-    changes_vehicles = len(state.fleet) > 1 and uniform(run) < _VEHICLE_CHANCE
+    changes_vehicles = may_change_vehicles(state) and uniform(run) < _VEHICLE_CHANCE
     if changes_vehicles:  # which may yet make up for anything
         allowance = np.inf
     # Without waiting, a long detour can be what saves a vehicle from being early.
@@ -91,6 +91,8 @@ def _open_route(state: State) -> bool:
     """
     kind, customer = below(state.run, len(state.fleet)), state.lists[POOL, 0]
     if state.fleet[kind].count < 1 or not state.places[customer].is_reachable:
+        return False
+    if pricing.move_cost(state, customer, unsigned(kind)) == np.inf:
         return False
     route, target = free_route(state, unsigned(kind)), state.places[customer].target
     place_after(state, customer, state.routes[route].head)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from agents.search import pricing
 from agents.search.legs import leg
 from agents.search.state import CHANGED, CURRENT, LIMITS, NONE, POOL, State, unsigned
 from tcvrp_env.jit import formula, routine
@@ -201,12 +202,17 @@ def _summarise(state: State, route: int) -> None:
     else:
         own.cost, own.finish, own.waiting = 0.0, own.ready, 0.0
         store(own.excess, Excess(0.0, 0.0, 0.0))
+    if state.run.has_owners:
+        own.move_costs, row = 0.0, state.stops[own.head].next
+        while row != own.head + 1:
+            own.move_costs += pricing.move_cost(state, row, own.kind)
+            row = state.stops[row].next
     count_route(totals, own, 1.0)
 
 
 @formula
 def count_route(totals: Record, route: Record, sign: float) -> None:
-    totals.cost += sign * route.cost
+    totals.cost += sign * (route.cost + route.move_costs)
     totals.delivered += sign * route.delivery
     totals.served += sign * route.stops
     totals.routes += sign * (route.stops > 0)

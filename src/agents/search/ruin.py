@@ -15,7 +15,7 @@ from agents.search.state import (
     State,
     unsigned,
 )
-from agents.search.vehicles import try_another_vehicle
+from agents.search.vehicles import may_change_vehicles, try_another_vehicle
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.records import fetch
 from tcvrp_env.step import routes
@@ -74,12 +74,13 @@ def ruin(state: State) -> None:
 
 @formula
 def _choose_kind(state: State) -> int:
-    draw = uniform(state.run) * _THRESHOLDS[-1 if len(state.fleet) > 1 else -2]
+    draw = uniform(state.run) * _THRESHOLDS[-1 if may_change_vehicles(state) else -2]
     kind = 0
     while draw >= _THRESHOLDS[kind]:
         kind += 1
-    # Crossing would part the ends of a shipment.
-    return STRINGS if kind == CROSSED_STRINGS and state.params.has_shipments else kind
+    # Crossing would part the ends of a shipment, or a customer from its vehicle.
+    may_cross = not (state.params.has_shipments or state.run.has_owners)
+    return STRINGS if kind == CROSSED_STRINGS and not may_cross else kind
 
 
 @formula

@@ -27,7 +27,7 @@ def cheapest_pair(
     for index in range(count):
         route = state.routes[state.lists[TRIED_ROUTES, index]]
         vehicle, tail = state.fleet[route.kind], route.head + 1
-        base, first = pricing.least_added(state, route, pickup, 2.0), route.head
+        base, first = pricing.least_added(state, route, origin, 2.0), route.head
         # A detour that spares waiting can pay under soft windows, so there it bounds nothing.
         rate = 0.0 if params.early_rate else vehicle.distance_cost
         while first != tail and base < least:
@@ -50,7 +50,7 @@ def cheapest_pair(
                     if added + _more_warp(state, route, with_both, from_target.time, stop) < least:
                         whole, shift = pricing.with_rest(params, with_both, from_target, stop)
                         added = pricing.added_cost(params, run, vehicle, route, whole) + shift
-                        added += pricing.added_imbalance(state, route, 2.0)
+                        added += pricing.added_by_choice(state, route, origin, 2.0)
                         if added < least and uniform(run) >= blink:
                             least, choice = added, (first, second)
                 if stop.next == tail or so_far.time.finish > _last_chance(

@@ -27,7 +27,7 @@ def cheapest_under_soft_windows(
     node, size = fetch(state.places[customer].node), 0
     for index in range(count):
         route = state.routes[state.lists[TRIED_ROUTES, index]]
-        base, row = pricing.least_added(state, route, node, 1.0), route.head
+        base, row = pricing.least_added(state, route, customer, 1.0), route.head
         while row != route.head + 1 and base < limit:
             rows[size], bounds[size] = row, _bound(state, route, stops[row], customer, node, base)
             row, size = stops[row].next, size + (bounds[size] < limit)
@@ -57,7 +57,7 @@ def _bound(
     if not params.is_plain or route.stops == 0:
         own, run = state.places[customer].node, state.run
         added = pricing.added_by_customer(params, run, vehicle, route, stop, way_in, own, way_out)
-        return added + pricing.added_imbalance(state, route, 1.0)
+        return added + pricing.added_by_choice(state, route, customer, 1.0)
     before = fetch(stop.before.time)
     arrival = before.finish + way_in.time
     visit = routes.soft_visit(params, node, arrival)
@@ -96,7 +96,7 @@ def _driven(state: State, stop: Record, customer: int, node: Node) -> float:
     added = pricing.added_cost(params, state.run, vehicle, route, whole)
     if params.fleet_clock:
         added += _added_to_later_routes(state, stop.route, time.finish)
-    return added + pricing.added_imbalance(state, route, 1.0)
+    return added + pricing.added_by_choice(state, route, customer, 1.0)
 
 
 @routine

@@ -30,6 +30,9 @@ PLACE = np.dtype(
         ("loss", np.float64),  # what it costs unserved: its prize, or the unserved price
         ("origin", np.uint32),  # of the shipment that ends here
         ("target", np.uint32),  # of the shipment that begins here
+        ("owner", np.uint32),  # a kind of vehicle; any other that serves it pays `move_cost`
+        ("move_cost", np.float64),
+        ("is_at_depot", np.bool_),  # its goods are, so no vehicle on the road can serve it
         ("is_required", np.bool_),
         ("is_reachable", np.bool_),  # a trip for it alone may be legal
         ("listed_in", np.int64),  # the last iteration that put it in the pool
@@ -59,6 +62,7 @@ ROUTE = np.dtype(
     [
         *((name, np.uint32) for name in ("head", "kind", "stops")),
         ("cost", np.float64),
+        ("move_costs", np.float64),  # of its customers who have other owners; not in `cost`
         ("excess", record_dtype(Excess)),
         ("delivery", np.float64),
         ("waiting", np.float64),
@@ -87,6 +91,10 @@ RUN = np.dtype(
         ("random", np.uint64),  # the generator's state
         *((name, np.int64) for name in ("iteration", "insertion", "pool_size", "changed_size")),
         ("nodes", np.int64),  # of the instance, and so the place where open routes end
+        (
+            "real_depots",
+            np.int64,
+        ),  # with owners: a vehicle that starts at a later one is on the road
         ("first_route", np.int64),
         ("last_route", np.int64),  # no later one has ever been used
         ("best_size", np.int64),
@@ -101,6 +109,10 @@ RUN = np.dtype(
         ("penalty_step", np.float64, (LIMITS,)),  # their relative change in one iteration
         ("opens_route", np.bool_),  # this iteration, for the first customer in the pool
         ("has_optional", np.bool_),
+        (
+            "has_owners",
+            np.bool_,
+        ),  # then customers change vehicles one by one, and only by insertion
         ("is_strict", np.bool_),  # it never passes through illegal plans
         ("best_is_accepted", np.bool_),  # and is not yet written to `best_tour`
     ],

@@ -12,6 +12,11 @@ from tcvrp_env.records import fetch
 from tcvrp_env.step import routes
 
 
+@formula
+def may_change_vehicles(state: State) -> bool:
+    return len(state.fleet) > 1 and not state.run.has_owners
+
+
 @routine
 def try_another_vehicle(state: State, route: int) -> None:
     """A random other kind: one from home or, failing that, in exchange for the route's own."""

@@ -34,11 +34,13 @@ from agents.training.registry import (
 )
 from tcvrp_env import InputError
 from tcvrp_env.errors import check_choice
-from tcvrp_env.tasks import DISPATCH, ENVIRONMENTS
+from tcvrp_env.tasks import DISPATCH, ENVIRONMENTS, LIVE
 
 DEFAULT_SECONDS = 300.0
 CODE_SETTINGS = ("env", "algo", "policy", "reward", "generator")
 _FINE_TUNING_RATE = 3e-4  # the usual rate would undo much of what a trained policy knows
+# Days are long, and only one episode is ever played on a real one, so the best counts no more.
+_LIVE_DEFAULTS = {"batch_size": 32, "learning_rate": 0.01, "leader_weight": 1.0, "entropy": 0.02}
 _IN_MEMORY = "an object in memory"
 
 # A user's code: the object itself, "file.py:name" or "package.module:name". It is saved by name.
@@ -114,6 +116,8 @@ class Settings(BaseModel):
                 )
         like = DISPATCH_ALGORITHM if dispatches else str(algo)
         defaults = {"algo": algo} | ALGORITHMS.get(like, USERS_OWN).defaults
+        if algo == "ppo" and str(values.get("env")).removeprefix("tcvrp_env:") == LIVE:
+            defaults |= _LIVE_DEFAULTS
         if values.get("init"):
             defaults = defaults | {"learning_rate": _FINE_TUNING_RATE}
         try:
@@ -221,7 +225,7 @@ class Settings(BaseModel):
     def is_portable(self) -> bool:
         """Whether another process could train from these settings' JSON alone."""
         own = self.own_parts()
-        knows_env = "env" in own or self.env in (*ENVIRONMENTS, DISPATCH)
+        knows_env = "env" in own or self.env in (*ENVIRONMENTS, DISPATCH, LIVE)
         by_name = not any(callable(getattr(self, name)) for name in CODE_SETTINGS)
         in_main = any(text.startswith("__main__:") for text in own.values())
         return knows_env and by_name and not in_main and "env_options" not in own

@@ -12,11 +12,12 @@ from agents.episodes.protocol import Environment
 from agents.episodes.spaces import is_routing
 from agents.planning.comparison import rules_label
 from agents.plugins import name_of
-from agents.policy.agent import Agent, build_policy, load, load_weights
+from agents.policy.agent import Agent, build_policy, load, load_weights, policy_without_attention
 from agents.policy.attention import AttentionPolicy
+from agents.policy.live import LivePolicy
 from agents.policy.mlp import MlpPolicy
 from agents.training.settings import Settings
-from agents.training.validation import Validation, collection_of, with_held_out
+from agents.training.validation import Ours, Validation, collection_of, with_held_out
 from tcvrp_env import InputError, Rules
 from tcvrp_env.generators.sources import CollectionSource
 
@@ -68,7 +69,8 @@ def first_agent(
     start = load(settings.init, settings.policy) if settings.init and not restores else None
     options = policy_options(settings, start.policy_options if start else None)
 
-    code, architecture = settings.policy or (None if is_routing(space) else MlpPolicy), None
+    ours = None if is_routing(space) else policy_without_attention(space)
+    code, architecture = settings.policy or ours, None
     if code is None:
         if options:
             raise InputError("policy_options are for your own policy: shape ours by architecture")
@@ -124,19 +126,23 @@ def env_label(settings: Settings, envs: Sequence[Environment]) -> str:
         return f"{name_of(settings.env)} ({action_count(envs[0])} actions)"
     sizes = sorted({size for task in tasks for size in task.source.sizes})
     span = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
-    own = "" if isinstance(envs[0], BuiltinEnvironment) else ", and your own"
+    own = "" if isinstance(envs[0], Ours) else ", and your own"
     return f"{name_of(settings.env)} ({span} customers; rules: {rules_label(tasks[0].rules)}{own})"
 
 
 def opening_lines(settings: Settings, envs: Sequence[Environment], agent: Agent, where: str) -> str:
-    kinds = {AttentionPolicy: "the attention policy", MlpPolicy: "an MLP"}
+    kinds = {
+        AttentionPolicy: "the attention policy",
+        LivePolicy: "the live policy",
+        MlpPolicy: "an MLP",
+    }
     policy = agent.policy_name or kinds[type(agent.policy)]
     weights = sum(each.numel() for each in agent.policy.parameters())
     lines = [
         f"Training {policy} ({weights:,} weights) by {name_of(settings.algo)} on "
         f"{env_label(settings, envs)} for {settings.budget_label()}, on {where}."
     ]
-    if isinstance(env := envs[0], BuiltinEnvironment) and (trained := len(collection_of(env))):
+    if isinstance(env := envs[0], Ours) and (trained := len(collection_of(env))):
         reason = "too few to hold any out" if settings.held_out else "none is held out"
         lines.append(
             f"Training draws from {trained} instances; validation holds out {len(env.held_out)}."

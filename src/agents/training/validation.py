@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from agents.episodes.builtin import BuiltinEnvironment
+from agents.episodes.live import LiveEnvironment
 from agents.episodes.making import task_of
 from agents.episodes.protocol import Environment
 from agents.planning.decoding import Decoding
@@ -18,11 +19,12 @@ from tcvrp_env import Instance
 from tcvrp_env.generators.sources import CollectionSource
 
 SEED = 1_000_003  # training's streams have longer seeds, so they never draw these instances
+Ours = BuiltinEnvironment | LiveEnvironment  # these can hold some of a user's instances out
 
 
 def with_held_out(env: Environment, settings: Settings) -> Environment:
     """Of a user's collection, set some instances aside."""
-    if not (given := collection_of(env)) or not isinstance(env, BuiltinEnvironment):
+    if not (given := collection_of(env)) or not isinstance(env, Ours):
         return env
     rest, aside = split_held_out(given, settings)
     return replace(env, task=replace(env.task, source=CollectionSource(rest)), held_out=aside)
@@ -42,22 +44,28 @@ def split_held_out(
 
 def collection_of(env: Environment) -> list[Instance]:
     """The user's own instances that it trains on, or none if it generates them."""
-    source = env.task.source if isinstance(env, BuiltinEnvironment) else None
+    source = env.task.source if isinstance(env, Ours) else None
     return source.instances if isinstance(source, CollectionSource) else []
 
 
 def held_out_or_all(env: Environment) -> Sequence[Instance]:
     """Of the user's own instances."""
-    return (env.held_out if isinstance(env, BuiltinEnvironment) else ()) or collection_of(env)
+    return (env.held_out if isinstance(env, Ours) else ()) or collection_of(env)
 
 
 def validation_instances(env: BuiltinEnvironment, count: int) -> Sequence[Instance]:
     return held_out_or_all(env)[:count] or env.task.sample(count, SEED)
 
 
+def on_held_out(env: Environment) -> Environment:
+    if isinstance(env, LiveEnvironment) and env.held_out:
+        return replace(env, task=replace(env.task, source=CollectionSource(env.held_out)))
+    return env
+
+
 def kind_of_instances(env: Environment) -> str:
     """What a run validates on."""
-    if isinstance(env, BuiltinEnvironment) and env.held_out:
+    if isinstance(env, Ours) and env.held_out:
         return "of your instances that were held out"
     if (task := task_of(env)) and isinstance(task.source, CollectionSource):
         return "of the training instances, since none was held out"
@@ -69,7 +77,7 @@ class Validation:
         count = -(-count // len(envs))
         builtin = [env for env in envs if isinstance(env, BuiltinEnvironment)]
         self._instances = [each for env in builtin for each in validation_instances(env, count)]
-        self._trials = [] if builtin else [Trial.of(env, count, SEED) for env in envs]
+        self._trials = [] if builtin else [Trial.of(on_held_out(env), count, SEED) for env in envs]
 
     def measure(self, agent: Agent) -> dict[str, float]:
         if self._trials:

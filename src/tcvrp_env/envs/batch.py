@@ -30,17 +30,27 @@ class EnvBatch:
 
     def __init__(self, task: Task, count: int) -> None:
         self.task, self.num_customers = task, task.num_customers
-        self.num_nodes = nodes = self.num_customers + task.layout.depots
+        self.num_actions = nodes = self.num_customers + task.layout.depots
         most = min(_MOST_NODES // nodes, _MOST_PAIRS // nodes**2 if task.pairs else _MOST_NODES)
         if count > most:
             raise InputError(f"num_envs is {count:,}, but at this size the most is {most:,}")
-        self.tables = Tables(count, self.num_customers, task.rules, task.layout)
-        self.episodes = Episodes(self.tables)
+        self.set_up(count)
         self.started = self._warned = False
         self._stock: Batch | None = None
         self._taken = 0
         self._batches = np.empty(count, object)  # each slot's instance, as a batch and a row in it
         self._rows = np.zeros(count, int)
+
+    def set_up(self, count: int) -> None:
+        self.tables = Tables(count, self.num_customers, self.task.rules, self.task.layout)
+        self.episodes = Episodes(self.tables)
+
+    def check_given(self, batch: Batch) -> None:
+        check_fits(batch, self.task.layout)
+        check_playable(self.task.rules, batch.features)
+
+    def place(self, slots: Array, batch: Batch, first: int, rng: np.random.Generator) -> None:
+        self.tables.load(slots, batch, first)
 
     def discard_stock(self) -> None:
         """Forget instances drawn ahead, so that the next ones follow from a new seed alone."""
@@ -59,9 +69,8 @@ class EnvBatch:
                     f"the instance has {batch.num_customers} customers and this environment "
                     f"{self.num_customers}: make one with gym.make(..., instance=instance)"
                 )
-            check_fits(batch, self.task.layout)
-            check_playable(self.task.rules, batch.features)
-        self.tables.load(slots, batch, first)
+            self.check_given(batch)
+        self.place(slots, batch, first, rng)
         self._batches[slots], self._rows[slots] = batch, np.arange(first, first + len(slots))
         self.started = True
 
@@ -115,15 +124,17 @@ class EnvBatch:
         return frame(instance, routes, self.task.rules, under_way, vehicles)
 
     def out_of_range(self, action: Any) -> InvalidActionError:
-        return InvalidActionError(f"action {action} is not an integer in 0..{self.num_nodes - 1}")
+        return InvalidActionError(f"action {action} is not an integer in 0..{self.num_actions - 1}")
 
     def _refuse_masked(self, actions: Array) -> None:
         episodes = self.episodes
         is_legal = episodes.flags[np.arange(len(actions)), MASK, actions]
         for slot in np.flatnonzero((is_legal == 0) & ~episodes.states["done"]).tolist():
-            action, so_far = int(actions[slot]), episodes.actions(slot)
-            reason = why_masked(self.instance(slot), self.task.rules, so_far, action)
-            raise InvalidActionError(f"action {action} is masked: {reason}")
+            action = int(actions[slot])
+            raise InvalidActionError(f"action {action} is masked: {self.why_masked(slot, action)}")
+
+    def why_masked(self, slot: int, action: int) -> str:
+        return why_masked(self.instance(slot), self.task.rules, self.episodes.actions(slot), action)
 
 
 def check_reset_options(options: dict[str, Any] | None, known: Sequence[str]) -> dict[str, Any]:

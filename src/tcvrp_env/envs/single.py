@@ -1,6 +1,7 @@
 """The environment behind `gym.make`."""
 
 import operator
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, SupportsIndex
 
 import gymnasium as gym
@@ -26,10 +27,11 @@ class EpisodeState(NamedTuple):
     arrays: tuple[bytes, ...]
 
 
-class RoutingEnv(gym.Env[Observation, Any]):
-    """Build routes one vehicle after another: an action is the next node, and 0 drives home."""
+class BatchOfOne(gym.Env[Observation, Any], ABC):
+    """Gymnasium's single interface over an `EnvBatch`."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+    task_type, batch_type = Task, EnvBatch
 
     def __init__(
         self,
@@ -42,13 +44,12 @@ class RoutingEnv(gym.Env[Observation, Any]):
             check_choice("render_mode", render_mode, self.metadata["render_modes"])
         check_choice("info", info, outcomes.INFO_MODES)
         self.render_mode, self._always_totals = render_mode, info == "totals"
-        self.task = Task.of(env_id, **options)
+        self.task = self.task_type.of(env_id, **options)
         self.rules = self.task.rules
-        self._batch = EnvBatch(self.task, 1)
-        self.action_space = gym.spaces.Discrete(self._batch.num_nodes)
+        self._batch = self.batch_type(self.task, 1)
+        self.action_space = gym.spaces.Discrete(self._batch.num_actions)
         self.observation_space = self.task.observation_space
         self._action = np.zeros(1, np.int64)
-        self._pairs: Observation = {}
         self._instance: Instance | None = options.get("instance")
         self._over = False
 
@@ -77,7 +78,7 @@ class RoutingEnv(gym.Env[Observation, Any]):
             node = operator.index(action)
         except TypeError:
             raise batch.out_of_range(repr(action)) from None
-        if not 0 <= node < batch.num_nodes:
+        if not 0 <= node < batch.num_actions:
             raise batch.out_of_range(node)
         if self._over:
             raise gym.error.ResetNeeded("the episode is over: call reset()")
@@ -91,6 +92,27 @@ class RoutingEnv(gym.Env[Observation, Any]):
         """(nodes,) bool, true for legal actions."""
         mask: Array = self._batch.action_masks()[0]
         return mask
+
+    def render(self) -> Any:
+        return None if self.render_mode is None else self._batch.render(0)
+
+    def _load(self, instance: Instance | None) -> None:
+        self._batch.load(_ONLY_SLOT, self.np_random, None if instance is None else [instance])
+        self._instance = instance
+
+    def _look(self, command: int) -> Observation:
+        self._action[0] = command
+        return self._observe(self._batch.episodes.step(self._action)[0])
+
+    @abstractmethod
+    def _observe(self, view: Any) -> Observation: ...
+
+    @abstractmethod
+    def _info(self) -> dict[str, Any]: ...
+
+
+class RoutingEnv(BatchOfOne):
+    """Build routes one vehicle after another: an action is the next node, and 0 drives home."""
 
     def get_state(self) -> EpisodeState:
         """For tree search. The stream of later instances is no part of it."""
@@ -111,22 +133,13 @@ class RoutingEnv(gym.Env[Observation, Any]):
         self._over = self._batch.episodes.states["done"].item(0)
         return self._look(LOOK)
 
-    def render(self) -> Any:
-        return None if self.render_mode is None else self._batch.render(0)
-
     def _load(self, instance: Instance | None) -> None:
-        self._batch.load(_ONLY_SLOT, self.np_random, None if instance is None else [instance])
-        self._instance = instance
-        if self.task.pairs:
-            self._pairs = self._batch.tables.observe_pairs()
+        super()._load(instance)
+        self._pairs = self._batch.tables.observe_pairs() if self.task.pairs else {}
 
     def _episode_arrays(self) -> tuple[Array, ...]:
         episodes = self._batch.episodes
         return episodes.states, episodes.flags, episodes.trails
-
-    def _look(self, command: int) -> Observation:
-        self._action[0] = command
-        return self._observe(self._batch.episodes.step(self._action)[0])
 
     def _observe(self, view: View) -> Observation:
         tables, (legs, flags, vehicle) = self._batch.tables, view

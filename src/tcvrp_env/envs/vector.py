@@ -28,6 +28,7 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
     """
 
     metadata = RoutingEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    task_type, batch_type = Task, EnvBatch
 
     def __init__(
         self,
@@ -48,15 +49,15 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.num_envs, self.render_mode = check_count("num_envs", num_envs), render_mode
         self.copy, self._always_totals = copy, info == "totals"
-        self.task = Task.of(env_id, **options)
+        self.task = self.task_type.of(env_id, **options)
         self.rules = self.task.rules
-        self._batch = batch = EnvBatch(self.task, self.num_envs)
-        self.single_action_space = gym.spaces.Discrete(batch.num_nodes)
+        self._batch = batch = self.batch_type(self.task, self.num_envs)
+        self.single_action_space = gym.spaces.Discrete(batch.num_actions)
         self.single_observation_space = self.task.observation_space
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self._over = np.empty(0, np.int64)  # the slots that await a reset
-        self._view = None if copy else View.empty(*batch.episodes.shape, self.task.layout)
+        self._view = None if copy else self._empty_view()
 
     @property
     def instances(self) -> list[Instance]:
@@ -109,7 +110,7 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
         self._over = over = terminated.nonzero()[0]
         info = self._running_info()
         if len(over) and not info:
-            info = outcomes.batch_outcomes(batch.episodes, over, terminated)
+            info = self._outcomes(over, terminated)
         if mode is AutoresetMode.SAME_STEP and len(over):
             final = {"final_obs": self._final_observations(view, over), "final_info": info}
             batch.load(over, self.np_random)
@@ -165,7 +166,7 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
             raise InvalidActionError(f"expected {self.num_envs} integer actions, not {given}")
         nodes = actions.astype(np.int64)
         unsigned = nodes.view(np.uint64)  # so that a negative action is too large as well
-        if unsigned[worst := unsigned.argmax()] >= self._batch.num_nodes:
+        if unsigned[worst := unsigned.argmax()] >= self._batch.num_actions:
             raise self._batch.out_of_range(actions[worst])
         return nodes
 
@@ -178,15 +179,24 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
         commands[slots] = RESTART
         self._batch.episodes.step(commands, view)
 
-    def _observe(self, view: View) -> Observation:
-        return self._batch.tables.observe(self.task.pairs, self.copy) | changing_entries(*view)
+    def _empty_view(self) -> Any:
+        return View.empty(*self._batch.episodes.shape, self.task.layout)
+
+    def _observe(self, view: Any, copy: bool | None = None) -> Observation:
+        fixed = self._batch.tables.observe(self.task.pairs, self.copy if copy is None else copy)
+        return fixed | changing_entries(*view)
+
+    def _totals(self) -> dict[str, Any]:
+        return outcomes.batch_totals(self._batch.episodes)
+
+    def _outcomes(self, over: Array, terminated: Array) -> dict[str, Any]:
+        return outcomes.batch_outcomes(self._batch.episodes, over, terminated)
 
     def _running_info(self) -> dict[str, Any]:
-        return outcomes.batch_totals(self._batch.episodes) if self._always_totals else {}
+        return self._totals() if self._always_totals else {}
 
     def _final_observations(self, view: View, over: Array) -> Array:
-        observation = self._batch.tables.observe(self.task.pairs, copy=False)
-        rows = {key: each[over] for key, each in (observation | changing_entries(*view)).items()}
+        rows = {key: each[over] for key, each in self._observe(view, copy=False).items()}
         final = np.empty(self.num_envs, object)
         final[over] = [
             dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)

@@ -2,6 +2,7 @@
 
 import math
 
+from tcvrp_env.errors import InputError
 from tcvrp_env.files.clock import format_clock
 from tcvrp_env.problem.driving import Stop, Trip
 from tcvrp_env.problem.instance import Instance
@@ -71,6 +72,17 @@ def overview(plan: Plan) -> dict[str, str]:
 def vehicle_label(instance: Instance, vehicle: int) -> str:
     name = instance.fleet[instance.kind_of(vehicle)].name
     return f"vehicle {vehicle + 1}" + (f" {name}" if name else "")
+
+
+def find_vehicle(instance: Instance, text: str) -> int:
+    """From its number as files count them, or from its name."""
+    text = text.strip()
+    named = [k for k, kind in enumerate(instance.fleet) if kind.name.casefold() == text.casefold()]
+    if len(named) == 1 and instance.fleet[named[0]].count == 1:
+        return instance.first_vehicles[named[0]]
+    if text.isdecimal() and 1 <= int(text[:18]) <= instance.vehicles:
+        return int(text) - 1
+    raise InputError(f"there is no vehicle {text!r}: give a number from 1 to {instance.vehicles}")
 
 
 def customer_stops(trip: Trip) -> list[Stop]:

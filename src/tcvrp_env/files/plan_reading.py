@@ -32,6 +32,8 @@ def read_plan(path: FilePath, instance: Instance) -> list[list[int]]:
     differ, route k is that of vehicle k, and is empty if it stays home.
     """
     routes, vehicles = read_routes_and_vehicles(path, instance)
+    if vehicles and len(set(vehicles)) < len(vehicles):
+        raise InputError(f"{path}: a vehicle goes out twice: use tcvrp_env.files.judge_plan")
     if len(instance.fleet) == 1 or not vehicles:
         return routes
     if max(vehicles) >= MAX_LISTED_VEHICLES:
@@ -61,17 +63,19 @@ def read_routes_and_vehicles(
             listed = _solution_routes(file)
             node_of = {str(number): node for node, number in enumerate(solution_numbers(instance))}
 
-    routes, vehicles = [], dict[int, None]()
+    routes, vehicles, taken = [], [], set[int]()
+    is_replanned = file.path.suffix.lower() == ".json" and "progress" in json_document(file)
     for vehicle, visits in listed:
         if all(node_of.get(label, inf) < instance.depots for _, label in visits):
             continue
-        if vehicle is not None and 0 <= vehicle < instance.vehicles and vehicle not in vehicles:
-            vehicles[vehicle] = None
+        if vehicle is not None and 0 <= vehicle < instance.vehicles and vehicle not in taken:
+            vehicles.append(vehicle)
+            taken.update(() if is_replanned else [vehicle])  # there a vehicle may go out again
         elif len(instance.fleet) > 1:
             numbers = f"a number of its own from 1 to {instance.vehicles}"
             raise file.error(f"the vehicles differ, so each route needs {numbers}", visits[0][0])
         routes.append(_customers(file, instance, vehicle, visits, node_of))
-    return routes, list(vehicles) if len(vehicles) == len(routes) else None
+    return routes, vehicles if len(vehicles) == len(routes) else None
 
 
 def read_plan_settings(path: FilePath) -> tuple[Rules | None, str | None]:
@@ -79,7 +83,7 @@ def read_plan_settings(path: FilePath) -> tuple[Rules | None, str | None]:
     if not str(path).lower().endswith(".json"):
         return None, None
     file = TextFile(path)
-    document = _json_document(file)
+    document = json_document(file)
     if "format_version" not in document:  # another solver's keys may mean something else
         return None, None
     try:
@@ -115,7 +119,7 @@ def _customers(
     return [node_of[label] for _, label in visits]
 
 
-def _json_document(file: TextFile) -> dict[str, Any]:
+def json_document(file: TextFile) -> dict[str, Any]:
     document = file.json()
     if not isinstance(document, dict):
         return {"routes": document}
@@ -125,7 +129,7 @@ def _json_document(file: TextFile) -> dict[str, Any]:
 
 
 def _json_routes(file: TextFile) -> _Routes:
-    document = _json_document(file)
+    document = json_document(file)
     routes = document.get("routes")
     if not isinstance(routes, list) or not all(isinstance(route, list) for route in routes):
         raise file.error('"routes" must be lists of ids, such as [["a", "b"], ["c"]]')

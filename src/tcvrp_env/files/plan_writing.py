@@ -154,7 +154,16 @@ def _json(plan: Plan) -> str:
         "violations": plan.violations,
         "trips": [_trip_record(instance, vehicle, trip) for vehicle, trip in trips],
         "schedule": [[_stop_record(instance, stop) for stop in stops] for stops in plan.schedule],
+        "times": plan.timetable.times,
     }
+    if progress := plan.progress:
+        document["progress"] = {
+            "now": progress.now,
+            "frozen": [len(past.times) for past in progress.pasts],
+            "loaded": plan.timetable.loaded,
+            "ready": {vehicle + 1: _finite(time) for vehicle, time in progress.ready.items()},
+            "moved": {instance.ids[row]: vehicle + 1 for row, vehicle in progress.moved.items()},
+        }
     # Reading composes accents, so ids that this would change are written as escapes.
     escape = not all(unicodedata.is_normalized("NFC", label) for label in instance.ids)
     return json.dumps(document, indent=2, ensure_ascii=escape) + "\n"

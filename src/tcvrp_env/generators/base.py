@@ -88,7 +88,7 @@ class Generator(ABC):
         vehicle["count"] = self.num_vehicles or vehicle["count"]
         if self.open_routes is not None:
             vehicle["end"] = OPEN if self.open_routes else DEPOT
-        return Batch.in_unit_square(coords, columns, vehicle, self.speed, self.features)
+        return Batch.in_square(coords, columns, vehicle, self.speed, self.features)
 
     def _given_vehicle_fields(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in VEHICLE_FIELDS}

@@ -85,12 +85,13 @@ class Batch:
         return Batch(nodes, positions, fleets, headers, features, instances)
 
     @staticmethod
-    def in_unit_square(
+    def in_square(
         coords: Array,
         columns: dict[str, Array],
         vehicle: dict[str, Any],
         speed: float,
         features: frozenset[str],
+        side: float = 1.0,
     ) -> "Batch":
         """Wrap generated arrays, unchecked: rows of `nodes`, and fields of one kind of vehicle."""
         nodes = np.empty((len(coords), len(ROW) if features else _PLAIN_ROWS, coords.shape[1]))
@@ -102,7 +103,7 @@ class Batch:
             fleets[name][:, 0] = values
         fleets["late"] = np.where(fleets["end"] == OPEN, np.inf, nodes[:, ROW.late, :1])
         headers = np.zeros(len(coords), HEADER)
-        common = {"speed": speed, "scale": 1, "long_leg": 1 / speed, "depots": 1, "kinds": 1}
+        common = {"speed": speed, "scale": side, "long_leg": side / speed, "depots": 1, "kinds": 1}
         for name, value in (common | {"length_cap": np.inf, "time_cap": np.inf}).items():
             headers[name] = value
         return Batch(nodes, coords, fleets, headers, features)
@@ -141,6 +142,7 @@ class Batch:
             vehicles=vehicle["count"],
             open_routes=vehicle["end"] == OPEN,
             speed=self.headers["speed"][index],
+            scale=None if (side := self.headers["scale"][index]) == 1 else side,
         )
 
     def instances(self) -> list[Instance]:

@@ -6,6 +6,7 @@ so that each checks the other.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,10 @@ import numpy as np
 from tcvrp_env.problem import tolerances
 from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.instance import Instance
+from tcvrp_env.problem.progress import Past, Progress, Times
 from tcvrp_env.problem.rules import Rules
+
+_NO_PAST = Past()
 
 
 class Stop(NamedTuple):
@@ -79,6 +83,28 @@ class Driver:
             if chained:
                 ready = trip.stops[-1].departure
 
+    def drive_on(
+        self, routes: Sequence[Sequence[int]], numbers: Sequence[int], progress: Progress
+    ) -> Iterator[Trip]:
+        """From what is frozen. A vehicle's routes follow one another, and it is paid for once."""
+        instance, back = self.instance, dict[int, float]()
+        kinds = [instance.fleet[instance.kind_of(number)] for number in numbers]
+        for route, number, kind, visits, past in zip(
+            routes, numbers, kinds, self.visits(routes, kinds), progress.pasts, strict=True
+        ):
+            held = progress.ready.get(number, progress.now)
+            ready = max(
+                progress.now, back.get(number, -math.inf), held if held < math.inf else -held
+            )
+            vehicle = replace(kind, fixed_cost=0.0) if number in back else kind
+            trip = self.trip(route, vehicle, visits, progress.now if past.times else ready, past)
+            if held == math.inf and not past.times:
+                trip.violations.append("has a vehicle that has dropped out")
+            if number in back and kind.end != kind.start:
+                trip.violations.append("has a vehicle that does not come back to its start")
+            back[number] = trip.stops[-1].departure
+            yield trip
+
     def visits(
         self, routes: Sequence[Sequence[int]], vehicles: Sequence[Vehicle]
     ) -> Iterator[list[_Visit]]:
@@ -100,9 +126,14 @@ class Driver:
             yield [*customers, _Visit(*end[:3], -math.inf, closing, 0.0)]
 
     def trip(
-        self, route: Sequence[int], vehicle: Vehicle, visits: list[_Visit], ready: float
+        self,
+        route: Sequence[int],
+        vehicle: Vehicle,
+        visits: list[_Visit],
+        ready: float,
+        past: Past = _NO_PAST,
     ) -> Trip:
-        """`ready` is when the vehicle is at hand, on the instance's clock."""
+        """`ready` is when the vehicle is at hand, or can go on from its `past`."""
         opening, ids = self.opening, self.instance.ids
         violations = [
             f"drives from {ids[origin]} to {ids[visit.node]}, where there is no road"
@@ -117,21 +148,29 @@ class Driver:
         loading = float(self.instance.service[vehicle.start])
         begins = max(ready, self.instance.shift(vehicle)[0], *(self.release[c] for c in route))
         time = leaves = self._departure(begins - opening + loading, visits)
-        loads, delivered = self._loads(route, violations), 0.0
         loads_at = opening + leaves - loading
-        stops = [Stop(vehicle.start, loads_at, loads_at, opening + leaves, 0.0, 0.0, 0.0, loads[0])]
+        times = Times(loads_at, loads_at, opening + leaves)
+        if frozen := len(past.times):
+            times = past.times[0]
+            leaves = times.departure - opening
+        loads, delivered = self._loads(route, past, violations), 0.0
+        stops = [Stop(vehicle.start, *times, 0.0, 0.0, 0.0, loads[0])]
         for index, (node, _, travel_time, early, late, service) in enumerate(visits, 1):
             arrival = time + travel_time
             start = max(arrival, early) if self.rules.wait else arrival
             time = start + service
+            times = Times(opening + arrival, opening + start, opening + time)
+            if index < frozen:
+                times = past.times[index]
+                arrival, time = times.arrival - opening, times.departure - opening
+                time = max(time, ready - opening) if index < len(route) else time
             is_customer = index <= len(route)
             delivered += self.demand[node] * is_customer
             lateness = arrival - late if self._exceeds(arrival, late) else 0.0
-            if lateness and not self.rules.soft_windows:
+            if lateness and not self.rules.soft_windows and index >= frozen:
                 end = "ends its shift" if vehicle.end is None else "reaches the depot"
                 place = f"reaches customer {ids[node]}" if is_customer else end
                 violations.append(f"{place} late by {lateness:g}")
-            times = (opening + arrival, opening + start, opening + time)
             misses = (max(0.0, early - arrival), lateness)
             stops.append(Stop(node, *times, delivered, *misses, loads[min(index, len(route))]))
 
@@ -143,6 +182,8 @@ class Driver:
         if self._exceeds(time, leaves + vehicle.max_duration):
             violations.append(f"lasts {duration:g}, over max_duration {vehicle.max_duration:g}")
         earliness, lateness = sum(s.earliness for s in stops), sum(s.lateness for s in stops)
+        if frozen > len(route):  # there is nothing left that a plan could change
+            violations = []
         shown = stops[:-1] if vehicle.end is None else stops
         return Trip(vehicle, shown, distance, duration, load, earliness, lateness, violations)
 
@@ -160,9 +201,16 @@ class Driver:
             time += service
         return earliest + min(waited, slack)
 
-    def _loads(self, route: Sequence[int], violations: list[str]) -> list[float]:
+    def _loads(self, route: Sequence[int], past: Past, violations: list[str]) -> list[float]:
         """On leaving the start and each customer. Adds what is wrong with the order of stops."""
         ids, loads = self.instance.ids, [sum(self.demand[customer] for customer in route)]
+        if past.times:
+            loads[0] = max(loads[0], past.load)
+            violations += [
+                f"has left without the goods for {ids[customer]}"
+                for customer in route[len(past.times) - 1 :]
+                if self.demand[customer] and customer not in past.loaded
+            ]
         on_board, has_picked_up = {}, False
         for customer in route:
             change = self.pickup[customer] - self.demand[customer]
@@ -182,6 +230,7 @@ class Driver:
         violations += [
             f"does not take the shipment from {ids[origin]} on to {ids[target]}"
             for origin, target, _ in on_board.values()
+            if origin not in route[: max(len(past.times) - 1, 0)]
         ]
         return loads
 

@@ -11,6 +11,7 @@ from tcvrp_env.errors import InputError, check_count
 from tcvrp_env.problem.driving import Driver, Trip, drive_alone
 from tcvrp_env.problem.instance import Instance, listed_instances
 from tcvrp_env.problem.plan import Costs, Plan, split_actions
+from tcvrp_env.problem.progress import Progress
 from tcvrp_env.problem.rules import UNSERVED_SURCHARGE, Rules
 
 
@@ -19,21 +20,28 @@ def evaluate(
     routes: Iterable[Iterable[int]],
     rules: str | Rules = "vrptw",
     vehicles: Iterable[int] | None = None,
+    progress: Progress | None = None,
 ) -> Plan:
     """Drive `routes` (customers by row number, without depots) and price them under `rules`.
 
     `vehicles` has each route's vehicle, by its number in the fleet. By default route k has
-    vehicle k, so an empty route keeps a vehicle home.
+    vehicle k, so an empty route keeps a vehicle home. `progress` is that of a replanned plan.
     """
     [instance] = listed_instances([instance])
     rules = Rules.of(rules).on(instance)
     driven, numbers = _assigned(instance, _checked_routes(instance, routes), vehicles)
     kinds = [instance.fleet[instance.kind_of(number)] for number in numbers]
-    trips = list(Driver(instance, rules).drive(driven, kinds, chained=rules.clock == "fleet"))
+    driver = Driver(instance, rules)
+    if progress is None:
+        trips = list(driver.drive(driven, kinds, chained=rules.clock == "fleet"))
+    elif len(progress.pasts) == len(driven):
+        trips = list(driver.drive_on(driven, numbers, progress))
+    else:
+        raise InputError(f"the progress is of {len(progress.pasts)} routes, not {len(driven)}")
     visits = Counter(customer for route in driven for customer in route)
     unserved = [customer for customer in instance.customers if customer not in visits]
     missing = np.array(unserved, int)[rules.required(instance)[unserved]].tolist()
-    violations = _violations(instance, trips, numbers, visits)
+    violations = _violations(instance, trips, sorted({*numbers}) if progress else numbers, visits)
 
     room = sum(kind.count * kind.capacity for kind in instance.fleet)
     deliverable = min(room, float(instance.demand.sum()))
@@ -49,7 +57,8 @@ def evaluate(
         lost_prizes=float(prizes[np.isfinite(prizes)].sum()),
     )
     cost = math.inf if violations else sum(costs)
-    return Plan(driven, numbers, cost, unserved, missing, violations, costs, instance, rules, trips)
+    found = (cost, unserved, missing, violations, costs)
+    return Plan(driven, numbers, *found, instance, rules, trips, progress)
 
 
 def plan_of_actions(instance: Instance, actions: Iterable[int], rules: str | Rules) -> Plan:

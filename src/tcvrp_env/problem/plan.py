@@ -9,6 +9,7 @@ from tcvrp_env.problem.driving import Stop as Stop
 from tcvrp_env.problem.driving import Trip, drive_alone
 from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.instance import DEPOT, Instance
+from tcvrp_env.problem.progress import Past, Progress, Times, Timetable
 from tcvrp_env.problem.rules import Rules
 
 
@@ -44,6 +45,7 @@ class Plan:
     instance: Instance = field(repr=False, compare=False)
     rules: Rules = field(repr=False)
     trips: list[Trip] = field(repr=False)  # each route as it is driven
+    progress: Progress | None = field(default=None, repr=False)  # if it was replanned
 
     def __getattr__(self, name: str) -> float:
         if name not in COST_PARTS:
@@ -62,6 +64,20 @@ class Plan:
     def schedule(self) -> list[list[Stop]]:
         """By route: its start, its customers and, unless it is open, its end."""
         return [trip.stops for trip in self.trips]
+
+    @property
+    def timetable(self) -> Timetable:
+        ids, progress = self.instance.ids, self.progress
+        pasts = progress.pasts if progress else [Past()] * len(self.routes)
+        return Timetable(
+            self.vehicles,
+            [[ids[customer] for customer in route] for route in self.routes],
+            [[Times(s.arrival, s.start, s.departure) for s in stops] for stops in self.schedule],
+            [stops[0].load for stops in self.schedule],
+            [[ids[each] for each in past.loaded] if past.times else None for past in pasts],
+            progress.now if progress else None,
+            progress.ready if progress else {},
+        )
 
     @property
     def served(self) -> int:

@@ -1,0 +1,1 @@
+"""Planners for `LiveVRPTW-v0`."""

@@ -1,0 +1,1 @@
+"""Changing a plan while it is being driven."""

@@ -1,0 +1,1 @@
+"""`LiveVRPTW-v0`: all vehicles drive at once, while orders appear."""
