@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agents.cli.options import check_policy_has_agent
-from agents.cli.planning_flags import FLAGS, READING, with_flags
+from agents.cli.planning_flags import FLAGS, FLEET, READING, with_flags
 
 if TYPE_CHECKING:
     from agents import Agent
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_LISTED = 30  # of routes, of unserved customers and of violations; --out has them all
 RUN_FILES = ("agent.json", "settings.json", "metrics.csv")  # those that --out could name
 
-InstanceFile = Annotated[Path, typer.Argument(help="A benchmark file or a CSV of orders.")]
+InstanceFile = Annotated[Path, typer.Argument(help="A sheet of orders or a benchmark file.")]
 
 
 @with_flags(*FLAGS)
@@ -135,7 +135,8 @@ def read_instance(file: Path, flags: dict[str, Any]) -> "Instance":
         if not equals:
             raise InputError(f"--column {pair!r} is not of the form HEADING=FIELD")
         columns[heading] = field.strip()
-    return read(file, columns=columns, **{n: flags[n] for n in READING if flags.get(n) is not None})
+    given = {name: flags[name] for name in READING | FLEET if flags.get(name) is not None}
+    return read(file, columns=columns, **given)
 
 
 @contextmanager
@@ -160,7 +161,8 @@ def check_outputs(flags: dict[str, Any], instance: "Instance", inputs: list[Path
 
         check_picture_path(flags["plot"])
         paths.append(flags["plot"])
-    outputs.check_outputs(paths, [*inputs, *filter(None, (flags["durations"], flags["distances"]))])
+    others = filter(None, map(flags.get, ("durations", "distances", "fleet")))
+    outputs.check_outputs(paths, [*inputs, *others])
 
 
 def deliver(plan: "Plan", out: list[Path], plot: Path | None, opening: Sequence[str] = ()) -> None:
@@ -204,7 +206,8 @@ def _summary(plan: "Plan") -> Iterator[str]:
         for node in dict.fromkeys([*plan.missing, *plan.unserved])
         if instance.prize[node] > 0
     ]
-    sections = {"Routes": routes, "Unserved": unserved, "Broken rules": plan.violations}
+    sections = {"Routes": routes, **formatting.changes(plan), "Unserved": unserved}
+    sections["Broken rules"] = plan.violations
     for heading, lines in sections.items():
         if lines:
             yield from ("", heading, *(f"  {line}" for line in lines[:_MOST_LISTED]))

@@ -12,11 +12,13 @@ _Command = Callable[..., None]
 
 READING: _Flags = {  # keywords of `tcvrp_env.read`
     "rounding": (str, "Of every leg: exact (the default), dimacs or nearest."),
-    "capacity": (float, "Of one vehicle. A CSV needs it."),
+    "capacity": (float, "Of one vehicle. A sheet with loads needs it."),
     "vehicles": (int, "By default the file's, or no limit."),
     "speed": (float, "km/h with lat and lon, else length per time."),
     "durations": (Path, "Travel times: labelled CSV or OSRM JSON."),
     "distances": (Path, "Distances: labelled CSV or OSRM JSON."),
+    "worksheet": (str, "Which one of a workbook has the orders."),
+    "depot": (str, "Where it is, as 52.09,5.08, if the sheet has no row for it."),
     "day": (str, "The depot's hours, as 06:00-20:00."),
     "time_unit": (str, "Of windows in plain numbers: seconds, minutes, hours, days or hhmm."),
     "service_unit": (str, "Of service times: seconds, minutes, hours or days."),
@@ -24,8 +26,18 @@ READING: _Flags = {  # keywords of `tcvrp_env.read`
     "coordinates": (str, "What x and y are: lon-lat, lat-lon or plane."),
     "far_places": (bool, "Accept places hundreds of km from the rest."),
 }
+FLEET: _Flags = {  # further ones
+    "fleet": (Path, "A sheet of vehicles."),
+    "fixed_cost": (float, "Of each vehicle that leaves, as a distance."),
+    "hour_cost": (float, "Of each hour that a vehicle is out, as a distance."),
+    "max_shift": (float, "The longest shift, in hours."),
+    "max_distance": (float, "Of one route."),
+    "open_routes": (bool, "Routes end at their last stop."),
+    "loading": (float, "Time at the depot before each route."),
+}
 FLAGS: _Flags = {
     **READING,
+    **FLEET,
     "column": (list[str], "HEADING=FIELD, or HEADING=ignore. Repeatable."),
     "rules": (str, "vrptw, tcvrp, soft or soft-wait. By default the agent's or plan's, or vrptw."),
     "clock": (str, "vehicle (each starts afresh) or fleet (shared)."),

@@ -86,7 +86,8 @@ class Policy(_WithAgent):
         """In batches, on torch's threads. The jobs have the same rules and seed."""
         if any(job.start is not None for job in jobs):
             raise InputError('the method "policy" takes no start: use "hybrid" or "search"')
-        agents, plans = [self.agent_for(job.instance, job.rules) for job in jobs], {}
+        agents = [self.agent_for(job.instance, job.rules) for job in jobs]
+        plans: dict[int, Plan] = {}
         for agent in {id(each): each for each in agents}.values():
             own = [index for index, each in enumerate(agents) if each is agent]
             instances = [jobs[index].instance for index in own]

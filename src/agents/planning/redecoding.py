@@ -40,7 +40,7 @@ def _part(plan: Plan, rng: np.random.Generator) -> tuple[list[int], Array]:
     centre = rng.choice(centres if len(centres) else plan.unserved)
     nearest = instance.depots + instance.legs(centre, instance.customers)[0].argsort(kind="stable")
 
-    routes, customers = [], []
+    routes, customers = list[int](), list[int]()
     for index in dict.fromkeys(route_of[nearest].tolist()):
         if index >= 0 and rng.random() >= _SKIP * bool(routes):
             routes.append(index)

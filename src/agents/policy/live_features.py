@@ -4,23 +4,20 @@ Lengths and times are in `_UNIT`s. No weight is involved, so a kernel does it, o
 """
 
 import math
-from collections import namedtuple
 from typing import Any
 
 import numpy as np
 
 from tcvrp_env.jit import formula, kernel
 from tcvrp_env.live import observation
+from tcvrp_env.live.observation import FLEET_AT, OWN_AT, VALUE_AT
 from tcvrp_env.problem.geometry import Array, straight_line
 
 OF_CANDIDATE, OF_VEHICLE = 32, 12
 _UNIT = 4.8  # a day in ours, in which the default map has a side of 1
+_BLOCKS = ("coords", "vehicle", "fleet")
 _NEAR, _FAR = 0.15, 1.5
 _WAIT_WEIGHT = 0.2  # against 1 for driving
-VALUE, OWN, FLEET = (
-    namedtuple("Columns", names)(*range(len(names)))
-    for names in (observation.VALUE_ROWS, observation.VEHICLE, observation.FLEET)
-)
 _MASK, _OPEN, _ON_BOARD = map(observation.FLAG_ROWS.index, ("action_mask", "open", "on_board"))
 # Of the open orders, gathered: their row in the observation, and what serving one involves.
 _ORDER = np.dtype(
@@ -37,14 +34,14 @@ def features(obs: dict[str, Array]) -> tuple[Array, Array, Array]:
     candidate lies among the flattened (states, actions)."""
     values = np.stack([obs[key] for key in observation.VALUE_ROWS], 1, dtype=np.float32)
     flags = np.stack([obs[key] for key in observation.FLAG_ROWS], 1).astype(np.int8, copy=False)
-    blocks = (np.ascontiguousarray(obs[key], np.float32) for key in ("coords", "vehicle", "fleet"))
+    coords, own, fleet = (np.ascontiguousarray(obs[key], np.float32) for key in _BLOCKS)
     count = np.count_nonzero(flags[:, _MASK, 1:-1])
     found = (
         np.empty((len(flags), OF_VEHICLE), np.float32),
         np.empty((count, OF_CANDIDATE), np.float32),
         np.empty(count, np.int64),
     )
-    _features(values, flags, *blocks, np.empty(flags.shape[-1], _ORDER), *found)
+    _features(values, flags, coords, own, fleet, np.empty(flags.shape[-1], _ORDER), *found)
     return found
 
 
@@ -55,7 +52,7 @@ def _features(
 ) -> None:  # fmt: skip
     count, actions = 0, flags.shape[2]
     for state in range(len(flags)):
-        now, rate = _UNIT * own[state, OWN.clock], np.float64(own[state, OWN.late_penalty])
+        now, rate = _UNIT * own[state, OWN_AT.clock], np.float64(own[state, OWN_AT.late_penalty])
         orders = scratch[: _gather(values[state], flags[state], coords[state], now, scratch)]
         home = _UNIT * straight_line(0.0, 0.0, coords[state, -1, 0], coords[state, -1, 1])
         for index, value in enumerate(_of_vehicle(own[state], fleet[state], orders, home)):
@@ -63,8 +60,8 @@ def _features(
         for order in orders:
             if not flags[state, _MASK, order.row]:
                 continue
-            room = own[state, OWN.room] - order.amount
-            target = int(values[state, VALUE.partner, order.row]) * (order.is_ours == 0)
+            room = own[state, OWN_AT.room] - order.amount
+            target = int(values[state, VALUE_AT.partner, order.row]) * (order.is_ours == 0)
             found = (
                 *_alone(order, now, home, room),
                 *_rivals(order, fleet[state], now, rate),
@@ -83,16 +80,19 @@ def _gather(values: Array, flags: Array, coords: Array, now: float, orders: Arra
             continue
         order, count = orders[count], count + 1
         order.row, order.x, order.y = row, _UNIT * coords[row, 0], _UNIT * coords[row, 1]
-        order.early, order.late = _UNIT * values[VALUE.early, row], _UNIT * values[VALUE.late, row]
-        order.service, order.way = (
-            _UNIT * values[VALUE.service, row],
-            _UNIT * values[VALUE.distance, row],
+        order.early, order.late = (
+            _UNIT * values[VALUE_AT.early, row],
+            _UNIT * values[VALUE_AT.late, row],
         )
-        order.amount = values[VALUE.pickup, row] + values[VALUE.shipped, row]
+        order.service, order.way = (
+            _UNIT * values[VALUE_AT.service, row],
+            _UNIT * values[VALUE_AT.distance, row],
+        )
+        order.amount = values[VALUE_AT.pickup, row] + values[VALUE_AT.shipped, row]
         order.home = straight_line(0.0, 0.0, order.x, order.y)
         order.late = min(order.late, max(_UNIT - order.home - order.service, order.early))
         order.start = max(now + order.way, order.early)
-        order.is_ours, order.is_free = flags[_ON_BOARD, row], values[VALUE.shipped, row] >= 0
+        order.is_ours, order.is_free = flags[_ON_BOARD, row], values[VALUE_AT.shipped, row] >= 0
     return count
 
 
@@ -115,26 +115,26 @@ def _clip(value: float, low: float, high: float) -> float:
 
 
 @formula
-def _of_vehicle(own: Array, fleet: Array, orders: Array, home: float) -> tuple[float, ...]:
+def _of_vehicle(own: Any, fleet: Array, orders: Array, home: float) -> tuple[float, ...]:
     on_board = at_home = out = 0.0
     for order in orders:
         on_board += order.is_ours
     for other in fleet:
-        at_home += other[FLEET.at_home]
-        out += other[FLEET.room] > 0 and not other[FLEET.at_home]
+        at_home += other[FLEET_AT.at_home]
+        out += other[FLEET_AT.room] > 0 and not other[FLEET_AT.at_home]
     return (
-        own[OWN.clock] * 3.0 - 1.5,
-        _clip(_UNIT * (1.0 - own[OWN.clock]) - home, -1.0, 1.5),
-        own[OWN.room] * 3.0 - 1.5,
-        own[OWN.at_home] * 2.0 - 0.5,
+        own[OWN_AT.clock] * 3.0 - 1.5,
+        _clip(_UNIT * (1.0 - own[OWN_AT.clock]) - home, -1.0, 1.5),
+        own[OWN_AT.room] * 3.0 - 1.5,
+        own[OWN_AT.at_home] * 2.0 - 0.5,
         home * 3 - 1,
-        own[OWN.hidden] * 4.0 - 1,
-        _log(own[OWN.hidden]),
+        own[OWN_AT.hidden] * 4.0 - 1,
+        _log(own[OWN_AT.hidden]),
         math.log(1 + len(orders)) - 2,
         math.log(1 + on_board),
         math.log(1 + at_home) - 1.5,
         math.log(1 + out) - 1,
-        own[OWN.travel_noise] * 4.0,
+        own[OWN_AT.travel_noise] * 4.0,
     )
 
 
@@ -167,10 +167,14 @@ def _rivals(order: Any, fleet: Array, now: float, rate: float) -> tuple[float, .
     best = second = nearest = _FAR
     slack = 0.0
     for other in fleet[: len(fleet) * int(order.is_free)]:
-        if other[FLEET.at_home] or other[FLEET.acts] or other[FLEET.room] < max(order.amount, 1e-6):
+        if (
+            other[FLEET_AT.at_home]
+            or other[FLEET_AT.acts]
+            or other[FLEET_AT.room] < max(order.amount, 1e-6)
+        ):
             continue
-        way = straight_line(order.x, order.y, _UNIT * other[FLEET.x], _UNIT * other[FLEET.y])
-        arrival = now + _UNIT * other[FLEET.free_in] + way
+        way = straight_line(order.x, order.y, _UNIT * other[FLEET_AT.x], _UNIT * other[FLEET_AT.y])
+        arrival = now + _UNIT * other[FLEET_AT.free_in] + way
         cost = way + rate * max(arrival - order.late, 0.0)
         nearest, second = min(nearest, way), min(second, max(cost, best))
         if cost < best:

@@ -145,7 +145,7 @@ def _open_customers(plan: Plan, slots: list[Slot]) -> set[int]:
 
 
 def _legal(plan: Plan) -> Plan:
-    """Without as many last stops as break a rule. Search cannot see goods that are left on board."""
+    """Without the last stops that break a rule. Search cannot see goods that stay on board."""
     while any(trip.violations for trip in plan.trips):
         routes = _routes(plan)
         for (_, route, past), trip in zip(routes, plan.trips, strict=True):

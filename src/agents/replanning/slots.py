@@ -50,7 +50,7 @@ def open_slots(plan: Plan, progress: Progress, further_trips: bool) -> list[Slot
     by_return = sorted(chains, key=lambda each: plan.schedule[chains[each][-1]][-1].departure)
     again = by_return[: _MOST_FURTHER_TRIPS * further_trips]
 
-    slots = []
+    slots: list[Slot] = []
     for vehicle in sorted({*chains, *progress.ready}):
         slots += _of_vehicle(
             plan, progress, vehicle, chains[vehicle], vehicle in again, further_trips

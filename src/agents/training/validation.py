@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def with_held_out(env: Environment, settings: Settings) -> Environment:
     if not (given := collection_of(env)) or not isinstance(env, Ours):
         return env
     rest, aside = split_held_out(given, settings)
-    return replace(env, task=replace(env.task, source=CollectionSource(rest)), held_out=aside)
+    task: Any = replace(env.task, source=CollectionSource(rest))
+    return replace(env, task=task, held_out=aside)
 
 
 def split_held_out(

@@ -27,6 +27,7 @@ from tcvrp_env.problem.rules import Rules
 FRAME_HEIGHT, FRAME_WIDTH = 544, 512  # multiples of 16, which video codecs want
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 _FRAME_DPI = 128
+_GANTT_LEGEND = "pale: window  |  solid: service  |  ● arrival  |  red ring: late"
 _MOST_VECTOR_CUSTOMERS = 500  # beyond, shapes are slow to write and to view, so they become pixels
 
 
@@ -87,8 +88,6 @@ def plan_picture(plan: Plan, file_format: str) -> bytes:
     map_axes, gantt_axes = figure.subplots(1, 2)
     draw_map(plan, map_axes)
     draw_gantt(plan, gantt_axes)
-    for shapes in (*map_axes.collections, *gantt_axes.collections):
-        shapes.set_rasterized(plan.instance.num_customers > _MOST_VECTOR_CUSTOMERS)
     overview = formatting.overview(plan)
     figures = f"distance {overview['Distance']}, {overview['Served']} served"
     if not plan.violations and plan.cost != plan.distance:
@@ -98,8 +97,21 @@ def plan_picture(plan: Plan, file_format: str) -> bytes:
     )
     figure.suptitle(heading, parse_math=False)
     map_axes.set_xlabel(map_legend(plan), fontsize=8)
-    legend = "pale: window  |  solid: service  |  ● arrival  |  red ring: late"
-    gantt_axes.set_xlabel(legend, fontsize=8)
+    gantt_axes.set_xlabel(_GANTT_LEGEND, fontsize=8)
+    return _saved(figure, plan, file_format)
+
+
+def gantt_picture(plan: Plan) -> bytes:
+    """As SVG."""
+    figure = Figure((7, 5), dpi=130, layout="constrained")
+    draw_gantt(plan, axes := figure.subplots())
+    axes.set_xlabel(_GANTT_LEGEND, fontsize=8)
+    return _saved(figure, plan, "svg")
+
+
+def _saved(figure: Figure, plan: Plan, file_format: str) -> bytes:
+    for shapes in (shapes for axes in figure.axes for shapes in axes.collections):
+        shapes.set_rasterized(plan.instance.num_customers > _MOST_VECTOR_CUSTOMERS)
     picture = io.BytesIO()
     # An SVG's text is left to the viewer, whose fonts cover more scripts than Matplotlib's.
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():

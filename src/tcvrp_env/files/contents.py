@@ -7,7 +7,7 @@ import numpy as np
 
 from tcvrp_env.errors import InputError
 from tcvrp_env.files.clock import format_clock
-from tcvrp_env.files.text import TextFile, quoted
+from tcvrp_env.files.text import Table, quoted
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import MAX_CUSTOMERS
 
@@ -25,6 +25,11 @@ class Contents:
     lines: dict[str, list[int]] = field(default_factory=dict)  # of each column's values
     distances: Array | None = None
     shipments: list[tuple[int, int, float]] = field(default_factory=list)
+    details: dict[str, list[str]] = field(default_factory=dict)  # columns that are only passed on
+    load_unit: str = ""
+    guessed_load: str | None = None  # the heading that was taken for the demand's
+    has_loads: bool = True
+    rounding: str = "exact"
     pickups_last: bool = False
     vehicles: int | None = None
     # By `Vehicle`'s names: a value for all the vehicles, or a list with one for each.
@@ -46,7 +51,7 @@ def square(kind: str, values: Any, nodes: int) -> Array:
     return matrix
 
 
-def check_ids(file: TextFile, ids: list[str], lines: list[int]) -> None:
+def check_ids(file: Table, ids: list[str], lines: list[int]) -> None:
     first_lines: dict[str, int] = {}
     for label, line in zip(ids, lines, strict=True):
         if not label:
@@ -58,7 +63,7 @@ def check_ids(file: TextFile, ids: list[str], lines: list[int]) -> None:
         first_lines[label] = line
 
 
-def check_values(file: TextFile, contents: Contents) -> None:
+def check_values(file: Table, contents: Contents) -> None:
     """Refuse what `Instance` would, while the line can still be named."""
     columns = contents.columns
 

@@ -1,4 +1,4 @@
-"""Which column of a table of orders is which."""
+"""Which column of a sheet is which."""
 
 import re
 import unicodedata
@@ -6,38 +6,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from tcvrp_env.errors import InputError
-from tcvrp_env.files.text import MOST_TITLE_ROWS, Row, TextFile, quoted
+from tcvrp_env.files.fields import IGNORE, ORDERS, Vocabulary
+from tcvrp_env.files.text import MOST_TITLE_ROWS, Row, Table, TextFile, quoted
 
 _MOST_LISTED, _LONGEST_HEADER = 20, 2000
-_SPELLINGS = {  # without case, spaces, punctuation or a unit in brackets; the preferred one first
-    "id": """id orderid customerid stopid nodeid locationid custno customerno orderno
-        customernumber ordernumber name customername customer order stop node label no number""",
-    "x": "x xcoord xcoordinate coordx easting",
-    "y": "y ycoord ycoordinate coordy northing",
-    "lat": "lat latitude",
-    "lon": "lon longitude lng long",
-    "demand": "demand quantity qty load weight amount units size volume",
-    "early": """early earliest earliesttime earliestarrival ready readytime open opens opening
-        opentime start starttime from timefrom twstart twearly twopen twfrom windowstart
-        timewindowstart windowopen windowfrom notbefore""",
-    "late": """late latest latesttime latestarrival due duedate duetime deadline close closes
-        closing closetime end endtime to until timeto twend twlate twclose twto windowend
-        timewindowend windowclose windowto notafter""",
-    "window": "window timewindow deliverywindow timeslot slot",
-    "service": "service servicetime serviceduration duration stoptime dwell dwelltime unloadtime",
-    "type": "type kind role nodetype stoptype",
-    "depot": "depot isdepot",
-}
-FIELDS, IGNORE = tuple(_SPELLINGS), "ignore"
-_MEANINGS = {
-    spelling: (field, rank)
-    for field, spellings in _SPELLINGS.items()
-    for rank, spelling in enumerate(spellings.split())
-}
-_NOT_MODELLED = re.compile(
-    r"(prize|profit|priority|pickup|backhaul|skill|shift|maxduration|maxdistance|release)"
-    r"(s|time|limit|length|id|demand|quantity)?|(early|late|demand|twstart|twend|window)2"
-)
 _UNIT = re.compile(
     r"[(\[](.*?)[)\]]|[\s_](kg|deg|min|mins|minutes|s|secs?|seconds|h|hrs|hours|hhmm)$"
 )
@@ -52,26 +24,31 @@ _TIME_UNITS = {
 class Header:
     """The row of headings. `chosen` gives some of them a field, or `IGNORE`."""
 
-    def __init__(self, file: TextFile, rows: Iterator[Row], chosen: Mapping[str, str]) -> None:
+    def __init__(
+        self, file: Table, rows: Iterator[Row], vocabulary: Vocabulary, chosen: Mapping[str, str]
+    ) -> None:
         """Consumes `rows` up to the header."""
-        self._file = file
-        self._chosen = {_key(heading): field for heading, field in chosen.items()}
-        self.line, self.headings = self._find(rows)
-        for heading in chosen:
-            if _key(heading) not in map(_key, self.headings):
-                raise self.error(f"there is no column {quoted(heading)} among {self._listed()}")
+        self._file, self.vocabulary, self._chosen = file, vocabulary, _own(chosen, vocabulary)
+        self.line, self.headings = self._find(rows, chosen)
         self.positions = self._positions()
         self._check_fields()
 
     def error(self, message: str) -> InputError:
         return self._file.error(message, self.line)
 
+    def takes(self, heading: str) -> bool:
+        """Whether a heading that was given a field is one of these."""
+        return _key(heading) in self._chosen and _key(heading) in map(_key, self.headings)
+
     def field_of(self, heading: str) -> str | None:
-        return self._chosen.get(_key(heading)) or _spelled_field(heading)
+        return _field_of(heading, self.vocabulary, self._chosen)
+
+    def unit(self, field: str) -> str:
+        """The one that the field's heading states, as in "Weight (kg)"."""
+        return _split(self.headings[self.positions[field]])[1] if field in self.positions else ""
 
     def time_unit(self, field: str) -> str | None:
-        """The unit that the field's heading states, as in "Service (s)"."""
-        stated = _split(self.headings[self.positions[field]])[1] if field in self.positions else ""
+        stated = self.unit(field)
         return next((u for u, names in _TIME_UNITS.items() if re.fullmatch(names, stated)), None)
 
     def unused(self) -> list[int]:
@@ -82,23 +59,29 @@ class Header:
             if position not in self.positions.values() and self.field_of(heading) != IGNORE
         ]
 
-    def _listed(self) -> str:
-        return ", ".join(map(quoted, self.headings[:_MOST_LISTED]))
+    def listed(self) -> str:
+        return ", ".join(map(quoted, [*filter(None, self.headings)][:_MOST_LISTED]))
 
-    def _find(self, rows: Iterator[Row]) -> Row:
-        nearest, most_known = None, 1
+    def naming(self, *fields: str) -> str:
+        """For a message: the flags that would give these fields, shown on unused columns."""
+        free = [self.headings[at] for at in self.unused() if self.headings[at]] or ["HEADING"]
+        flags = " ".join(map(column_flag, free[-len(fields) :] * len(fields), fields))
+        return f"the columns are {self.listed()}; name the right ones, as in {flags}"
+
+    def _find(self, rows: Iterator[Row], chosen: Mapping[str, str]) -> Row:
+        first_rows = []
         for row in islice(rows, MOST_TITLE_ROWS):
-            fields = set(map(self.field_of, row.cells)) - {None}
-            if "demand" in fields and len(fields) > 1:
+            if is_header(row.cells, self.vocabulary, chosen):
                 return row
-            if len(fields) > most_known:
-                nearest, most_known = row, len(fields)
-        needed = "a header row needs a demand column, and x, y or lat, lon or an id"
-        remedy = "name a column's field with --column HEADING=FIELD"
-        if nearest is None:
-            raise self._file.error(f"{needed}: {remedy}")
-        self.line, self.headings = nearest
-        raise self.error(f"{needed}, but this has {self._listed()}: {remedy}")
+            first_rows.append(row)
+        if not first_rows:
+            raise self._file.error("it is empty")
+        self.line, self.headings = max(first_rows, key=lambda row: sum(map(bool, row.cells)))
+        self.positions = {self.field_of(text) or "": at for at, text in enumerate(self.headings)}
+        self.positions.pop("", None)
+        nearest = max(self.vocabulary.telling, key=lambda each: len(each & self.positions.keys()))
+        lacking = sorted(nearest - self.positions.keys()) or sorted(nearest)
+        raise self.error(f"no column is known for {' or '.join(lacking)}: {self.naming(*lacking)}")
 
     def _positions(self) -> dict[str, int]:
         candidates: dict[str, list[tuple[int, int]]] = {}
@@ -106,11 +89,11 @@ class Header:
             spelling = _split(heading)[0]
             if field := self._chosen.get(_key(heading)):
                 candidates.setdefault(field, []).append((-1, position))
-            elif _NOT_MODELLED.fullmatch(spelling):
+            elif wish := self.vocabulary.asks_for(spelling):
                 remedy = f"to plan without it, give {column_flag(heading, IGNORE)}"
-                raise self.error(f"the column {quoted(heading)} is not modelled; {remedy}")
-            elif spelling in _MEANINGS:
-                field, rank = _MEANINGS[spelling]
+                raise self.error(f"the column {quoted(heading)} is not modelled ({wish}); {remedy}")
+            elif spelling in self.vocabulary.meanings:
+                field, rank = self.vocabulary.meanings[spelling]
                 candidates.setdefault(field, []).append((rank, position))
         candidates.pop(IGNORE, None)
 
@@ -118,7 +101,7 @@ class Header:
         for field, found in candidates.items():
             (rank, positions[field]), *rivals = sorted(found)
             # Any label will do as an id; of two quantities, only the field's own name settles it.
-            if rivals and (rivals[0][0] == rank or (rank > 0 and field != "id")):
+            if rivals and (rivals[0][0] == rank or (rank > 0 and field not in ("id", "name"))):
                 first, second = (
                     self.headings[at] for at in sorted((positions[field], rivals[0][1]))
                 )
@@ -132,7 +115,7 @@ class Header:
     def _check_fields(self) -> None:
         for first, second in (("x", "y"), ("y", "x"), ("lat", "lon"), ("lon", "lat")):
             if first in self.positions and second not in self.positions:
-                remedy = f"name it with --column HEADING={second}"
+                remedy = self.naming(second)
                 raise self.error(f"there is a column for {first} but none for {second}: {remedy}")
         for first, second in (("x", "lat"), ("window", "early"), ("window", "late")):
             if first in self.positions and second in self.positions:
@@ -145,11 +128,18 @@ def column_flag(heading: str, field: str) -> str:
     return f"--column {quoted(f'{heading}={field}')}"
 
 
+def is_header(cells: list[str], vocabulary: Vocabulary, chosen: Mapping[str, str]) -> bool:
+    own = _own(chosen, vocabulary)
+    fields = {_field_of(cell, vocabulary, own) for cell in cells} - {None, IGNORE}
+    is_telling = any(fields >= each for each in vocabulary.telling)
+    return is_telling or len(fields) > (1 if "demand" in fields else 2)
+
+
 def has_header(file: TextFile, chosen: Mapping[str, str]) -> bool:
     """Whether a file of unknown format begins as a sheet does."""
-    known = set(map(_key, chosen))
+    own = _own(chosen, ORDERS)
     return any(
-        sum(_key(cell) in known or bool(_spelled_field(cell)) for cell in cells) > 1
+        sum(bool(_field_of(cell, ORDERS, own)) for cell in cells) > 1
         for _, line in islice(file.lines(), MOST_TITLE_ROWS)
         if (cells := re.split(r"[,;\t|]", line[:_LONGEST_HEADER].replace('"', "")))
     )
@@ -166,6 +156,10 @@ def _split(heading: str) -> tuple[str, str]:
     return re.sub(r"[\W_]", "", _UNIT.sub("", text)), (unit[1] or unit[2] or "") if unit else ""
 
 
-def _spelled_field(heading: str) -> str | None:
-    meaning = _MEANINGS.get(_split(heading)[0])
-    return meaning[0] if meaning else None
+def _own(chosen: Mapping[str, str], vocabulary: Vocabulary) -> dict[str, str]:
+    fields = (*vocabulary.spellings, IGNORE)
+    return {_key(heading): field for heading, field in chosen.items() if field in fields}
+
+
+def _field_of(heading: str, vocabulary: Vocabulary, chosen: Mapping[str, str]) -> str | None:
+    return chosen.get(_key(heading)) or vocabulary.meanings.get(_split(heading)[0], (None,))[0]

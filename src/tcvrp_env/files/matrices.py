@@ -14,7 +14,7 @@ from tcvrp_env.files import osrm
 from tcvrp_env.files.clock import UNITS, to_minutes
 from tcvrp_env.files.contents import Contents, square
 from tcvrp_env.files.numerals import Numerals
-from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, Row, TextFile, quoted
+from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, Row, Table, TextFile, quoted
 from tcvrp_env.problem.geometry import Array, great_circle
 from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS
 
@@ -49,7 +49,7 @@ class Matrices:
     def in_minutes(self) -> bool:
         return self._unit is not None or (bool(self._replies) and not self._has_plain_durations)
 
-    def read(self, orders: TextFile, contents: Contents) -> dict[str, Array]:
+    def read(self, orders: Table, contents: Contents) -> dict[str, Array]:
         """In the order of `contents.ids`. Infinity means that there is no road."""
         if self.sources and (customers := len(contents.ids) - 1) > MAX_MATRIX_CUSTOMERS:
             limit = f"the limit with a matrix is {MAX_MATRIX_CUSTOMERS:,}"

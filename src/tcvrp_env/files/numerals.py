@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tcvrp_env.files.text import TextFile, quoted
+from tcvrp_env.files.text import Table, quoted
 from tcvrp_env.problem.geometry import Array
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -22,7 +22,7 @@ def is_infinity(text: str) -> bool:
     return text.casefold() in ("inf", "+inf", "infinity", "∞")
 
 
-def plain_number(file: TextFile, line: int, name: str, text: str) -> float:
+def plain_number(file: Table, line: int, name: str, text: str) -> float:
     """A number of a benchmark format, which knows only the decimal point."""
     if "," in text or not _PLAIN.fullmatch(text) or not math.isfinite(value := float(text)):
         raise file.error(f"{name} is {quoted(text)}, which is not a number such as 12.5", line)
@@ -32,7 +32,7 @@ def plain_number(file: TextFile, line: int, name: str, text: str) -> float:
 class Numerals:
     """Reads one table's numbers. `cells` gives them all, and is asked only to settle a doubt."""
 
-    def __init__(self, file: TextFile, cells: Callable[[], Iterable[str]]) -> None:
+    def __init__(self, file: Table, cells: Callable[[], Iterable[str]]) -> None:
         self._file, self._cells = file, cells
 
     def read(self, line: int, name: str, cell: str, *, below_thousand: bool = False) -> float:

@@ -1,40 +1,43 @@
-"""A spreadsheet of orders saved as CSV: one row for the depot and one for each customer."""
+"""A sheet of orders: a row for each customer and, unless a flag places it, one for the depot."""
 
 import re
 
+import numpy as np
+
+from tcvrp_env.files.amounts import guess_load, read_amounts
 from tcvrp_env.files.contents import Contents, check_ids
 from tcvrp_env.files.places import read_places
-from tcvrp_env.files.sheet import Sheet, SheetOptions
-from tcvrp_env.files.text import TextFile, quoted
+from tcvrp_env.files.sheet import Sheet
+from tcvrp_env.files.text import quoted
 from tcvrp_env.files.times import Times
-from tcvrp_env.files.unused_columns import report_unused_columns
+from tcvrp_env.files.unused_columns import details_of
 
 _DEPOT_WORD = re.compile(r"(?<![a-z])(d[eé]p[oô]t|warehouse)(?![a-z])", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _NO_AMOUNT = re.compile(r"[0.,]*")
-_YES, _NO = ("1", "true", "yes", "y", "x"), ("", "0", "false", "no", "n")
 
 
 def read_orders(
-    file: TextFile, options: SheetOptions, *, has_matrix: bool, in_minutes: bool
+    sheet: Sheet, *, has_matrix: bool, has_capacity: bool, in_minutes: bool
 ) -> Contents:
     """`in_minutes` says that the travel times are, so that the sheet's must be as well."""
-    sheet = Sheet(file, options)
-    cells = sheet.cells
+    file, cells = sheet.file, sheet.cells
+    guessed = guess_load(sheet, has_capacity=has_capacity)
+    depot = _depot(sheet)
+    if len(sheet.rows) < 2:
+        raise file.error("the header must be followed by a depot and at least one customer")
     ids = cells.get("id") or [str(row) for row in range(len(sheet.lines))]
     check_ids(file, ids, sheet.lines)
     if _TOTAL.fullmatch(ids[-1]):
         raise file.error(f"{quoted(ids[-1])} is no order: remove the row of sums", sheet.lines[-1])
-    labelled = _labelled_depot(sheet)
-    if labelled is not None and not cells["demand"][labelled]:
-        cells["demand"][labelled] = "0"
-    depot = labelled or 0
 
-    report_unused_columns(sheet, depot)
-    columns = {"demand": sheet.numbers("demand")}
-    coords, geographic = read_places(sheet, ids, has_matrix=has_matrix)
+    details = details_of(sheet, depot)
+    columns, shipments = read_amounts(sheet)
+    coords, geographic = read_places(sheet, ids, depot, has_matrix=has_matrix)
     if coords is not None:
         columns["coords"] = coords
+    if "prize" in cells:
+        columns["prize"] = sheet.numbers("prize", empty=np.inf)
     times = Times(sheet, depot, in_minutes=in_minutes or geographic)
     columns |= times.columns
     return Contents(
@@ -43,6 +46,11 @@ def read_orders(
         depots=[depot],
         columns=columns,
         lines=dict.fromkeys(columns, sheet.lines),
+        shipments=shipments,
+        details=details,
+        load_unit=sheet.header.unit("demand") or sheet.header.unit("pickup") or guessed or "",
+        guessed_load=guessed,
+        has_loads=bool(cells.keys() & {"demand", "pickup"}),
         geographic=geographic,
         clock_times=times.clock_times,
         in_minutes=times.in_minutes,
@@ -50,27 +58,48 @@ def read_orders(
     )
 
 
+def _depot(sheet: Sheet) -> int:
+    """Its row, which is added if only a flag has it."""
+    cells, depot = sheet.cells, _labelled_depot(sheet)
+    if depot is None and sheet.options.depot is not None:
+        sheet.add_first_row()
+        cells.get("id", [""])[depot := 0] = "depot"
+    if depot is not None:
+        if "demand" in cells and not cells["demand"][depot]:
+            cells["demand"][depot] = "0"
+        return depot
+    # Else it is the first row, as long as something shows that this is no order.
+    amounts = [cells[name][0] for name in ("demand", "pickup") if name in cells]
+    is_first = (
+        all(map(_NO_AMOUNT.fullmatch, amounts)) if amounts else cells.get("id", "0")[0] == "0"
+    )
+    if not is_first or not (amounts or "id" in cells):
+        remedy = "give --depot LAT,LON, or add a row with the id depot"
+        raise sheet.file.error(
+            f"no row is the depot, as the first is an order: {remedy}", sheet.lines[0]
+        )
+    return 0
+
+
 def _labelled_depot(sheet: Sheet) -> int | None:
-    file, header, marked = sheet.file, sheet.header, set()
-    for row, (line, cell) in enumerate(sheet.column("depot")):
-        if cell.casefold() in _YES:
-            marked.add(row)
-        elif cell.casefold() not in _NO:
-            raise file.error(f"depot is {quoted(cell)}, but must be yes or no", line)
-    for line, cell in sheet.column("type"):
-        if re.fullmatch(r"pick[ -]?up|collection|backhaul", cell, re.IGNORECASE):
-            raise file.error(f"the type {quoted(cell)} is not modelled", line)
+    header, marked = sheet.header, set(np.flatnonzero(sheet.flags("depot")).tolist())
     headings = enumerate(header.headings)
-    naming = [position for position, text in headings if header.field_of(text) in ("id", "type")]
-    for row, (_, cells) in enumerate(sheet.rows):
-        labels = [cells[position] for position in naming]
+    naming = [
+        sheet.cells_at(at) for at, text in headings if header.field_of(text) in ("id", "type")
+    ]
+    amounts = zip(sheet.column("demand"), sheet.column("pickup"), strict=True)
+    for row, ((_, demand), (_, pickup)) in enumerate(amounts):
+        labels = [cells[row] for cells in naming]
         # "North depot" is one; a shop of that name that orders something is not.
         if any(label.casefold() == "depot" for label in labels) or (
-            _NO_AMOUNT.fullmatch(sheet.cells["demand"][row])
+            _NO_AMOUNT.fullmatch(demand + pickup)
+            and (sheet.options.depot is None or "demand" in sheet.cells)
             and any(map(_DEPOT_WORD.search, labels))
         ):
             marked.add(row)
     if len(marked) > 1:
         first, second = (sheet.lines[row] for row in sorted(marked)[:2])
-        raise file.error(f"this is a second depot, after line {first}; a sheet has one", second)
+        raise sheet.file.error(
+            f"this is a second depot, after line {first}; a sheet has one", second
+        )
     return marked.pop() if marked else None

@@ -1,8 +1,10 @@
 """A sheet's coordinates, refused where they may not mean what their headings say."""
 
+import re
+
 import numpy as np
 
-from tcvrp_env.errors import check_choice
+from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.files.sheet import Sheet
 from tcvrp_env.files.text import quoted
 from tcvrp_env.problem.geometry import Array, great_circle
@@ -12,7 +14,9 @@ _FAR_KM, _FAR_FACTOR = 500, 20  # from the centre; the factor is on the median p
 _MOST_NAMED = 5
 
 
-def read_places(sheet: Sheet, ids: list[str], *, has_matrix: bool) -> tuple[Array | None, bool]:
+def read_places(
+    sheet: Sheet, ids: list[str], depot: int, *, has_matrix: bool
+) -> tuple[Array | None, bool]:
     """(nodes, 2) coordinates, and whether they are latitude and longitude."""
     chosen = sheet.options.coordinates
     if chosen is not None:
@@ -20,16 +24,32 @@ def read_places(sheet: Sheet, ids: list[str], *, has_matrix: bool) -> tuple[Arra
         if "x" not in sheet.cells:
             raise sheet.header.error("--coordinates says what x and y are, but there are none")
     if "x" not in sheet.cells and "lat" not in sheet.cells:
+        if not has_matrix or sheet.options.depot is not None:
+            needed = "it needs columns x, y or lat, lon, or else a matrix (--durations)"
+            raise sheet.header.error(f"{needed}: {sheet.header.naming('lat', 'lon')}")
         return None, False
     geographic = "lat" in sheet.cells or chosen not in (None, "plane")
     axes = ("lat", "lon") if "lat" in sheet.cells else _AXES[chosen or "plane"]
+    for axis in axes if (given := sheet.options.depot) is not None else ():
+        sheet.cells[axis][depot] = "0"
     coords = np.stack([sheet.numbers(axis, below_thousand=geographic) for axis in axes], axis=1)
+    if given is not None:
+        coords[depot] = _place(given)
     if geographic and not sheet.options.far_places and _within_degrees(coords):
         _refuse_far_places(sheet, ids, coords)
     if not geographic and chosen is None and not has_matrix and _look_like_degrees(coords):
         remedy = "give --coordinates lon-lat (x is longitude), lat-lon or plane"
         raise sheet.header.error(f"x and y could be degrees: {remedy}")
     return coords, geographic
+
+
+def _place(given: str | tuple[float, float]) -> list[float]:
+    try:
+        parts = re.split(r"\s*[,;\s]\s*", given.strip()) if isinstance(given, str) else given
+        first, second = map(float, parts)
+    except (TypeError, ValueError):
+        raise InputError(f"depot is {quoted(given)}, not two numbers such as 52.09,5.08") from None
+    return [first, second]
 
 
 def _within_degrees(lat_lon: Array) -> bool:

@@ -6,7 +6,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,13 @@ from typing import Any
 from tcvrp_env.errors import InputError
 from tcvrp_env.files.atomic import write_atomically
 from tcvrp_env.files.formatting import (
+    AMOUNT_COLUMNS,
     SCHEDULE_COLUMNS,
+    amounts,
     customer_stops,
     format_amount,
     format_time,
+    position,
     schedule_rows,
 )
 from tcvrp_env.files.report import html_report
@@ -25,7 +28,7 @@ from tcvrp_env.files.text import FilePath
 from tcvrp_env.files.unserved import unserved_reasons
 from tcvrp_env.problem.driving import Trip
 from tcvrp_env.problem.instance import Instance
-from tcvrp_env.problem.plan import Plan, Stop
+from tcvrp_env.problem.plan import Plan
 
 FORMAT_VERSION = 1
 MAX_LISTED_VEHICLES = 100_000  # that stay home, and get an empty route each
@@ -84,21 +87,38 @@ def _solution(plan: Plan) -> str:
     return "\n".join([*lines, f"Cost {format_amount(plan.cost, 6)}\n"])
 
 
+def _details(instance: Instance, taken: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """The instance's, under headings that differ from those `taken` and from one another."""
+    names, details = set(taken), {}
+    for heading, texts in instance.details.items():
+        while (name := one_line(heading).strip()).casefold() in names:
+            heading = f"order {heading}"
+        names.add(name.casefold())
+        details[name] = texts
+    return details
+
+
 def _schedule(plan: Plan) -> str:
-    columns, rows = [*SCHEDULE_COLUMNS, "note"], []
-    if any(kind.name for kind in plan.instance.fleet):
-        columns.append("vehicle_name")
-    for trip, stops in zip(plan.trips, schedule_rows(plan, seconds=True), strict=True):
+    instance, rows = plan.instance, list[tuple[int, dict[str, str]]]()
+    for trip, stops in zip(plan.trips, schedule_rows(plan), strict=True):
         name = {"vehicle_name": spreadsheet_text(trip.vehicle.name)} if trip.vehicle.name else {}
-        rows += [stop | name for stop in stops]
-    for label, reason in unserved_reasons(plan).items():
-        rows.append({"id": label, "note": spreadsheet_text(f"unserved: {reason}")})
+        rows += [(stop.node, row | name) for stop, row in zip(trip.stops, stops, strict=True)]
+    for node, reason in zip(plan.unserved, unserved_reasons(plan).values(), strict=True):
+        rows.append((node, {"note": spreadsheet_text(f"unserved: {reason}")}))
+    has_names = any(kind.name for kind in instance.fleet)
+    columns = [*SCHEDULE_COLUMNS, "note", *["vehicle_name"] * has_names, *AMOUNT_COLUMNS]
+    columns += position(instance, 0)
+    details = _details(instance, columns)
+
     text = io.StringIO()
     text.write("\ufeff")  # without it, Excel misreads UTF-8
     # Quoting keeps "a;=1" one cell in a spreadsheet that splits at semicolons as well.
-    writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_ALL)
-    writer.writeheader()
-    writer.writerows(row | {"id": spreadsheet_text(row["id"])} for row in rows)
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow([*columns, *map(spreadsheet_text, details)])
+    for node, row in rows:
+        row |= position(instance, node) | {"id": spreadsheet_text(instance.ids[node])}
+        passed_on = (spreadsheet_text(texts[node]) for texts in details.values())
+        writer.writerow([*(row.get(name, "") for name in columns), *passed_on])
     return text.getvalue()
 
 
@@ -110,16 +130,20 @@ def _time(instance: Instance, time: float) -> float | str:
     return format_time(instance, time, seconds=True) if instance.clock_times else time
 
 
-def _stop_record(instance: Instance, stop: Stop) -> dict[str, Any]:
-    return {
-        "id": instance.ids[stop.node],
-        "arrival": _time(instance, stop.arrival),
-        "wait": stop.wait,
-        "start": _time(instance, stop.start),
-        "departure": _time(instance, stop.departure),
-        "load": stop.load,
-        "lateness": stop.lateness,
-    }
+def _stop_records(instance: Instance, trip: Trip) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": instance.ids[stop.node],
+            "arrival": _time(instance, stop.arrival),
+            "wait": stop.wait,
+            "start": _time(instance, stop.start),
+            "departure": _time(instance, stop.departure),
+            "load": stop.load,
+            "lateness": stop.lateness,
+        }
+        | dict(zip(AMOUNT_COLUMNS, moved, strict=True))
+        for stop, moved in zip(trip.stops, amounts(instance, trip), strict=True)
+    ]
 
 
 def _trip_record(instance: Instance, vehicle: int, trip: Trip) -> dict[str, Any]:
@@ -153,7 +177,7 @@ def _json(plan: Plan) -> str:
         "unserved_reasons": reasons,
         "violations": plan.violations,
         "trips": [_trip_record(instance, vehicle, trip) for vehicle, trip in trips],
-        "schedule": [[_stop_record(instance, stop) for stop in stops] for stops in plan.schedule],
+        "schedule": [_stop_records(instance, trip) for trip in plan.trips],
         "times": plan.timetable.times,
     }
     if progress := plan.progress:
@@ -174,24 +198,30 @@ def _geojson(plan: Plan) -> str:
     assert instance.coords is not None
     lon_lat = instance.coords[:, ::-1].tolist()
 
-    def feature(shape: str, coordinates: Any, **properties: Any) -> dict[str, Any]:
+    details = _details(instance, (*SCHEDULE_COLUMNS, *AMOUNT_COLUMNS, "kind", "reason"))
+
+    def feature(shape: str, coordinates: Any, properties: dict[str, Any]) -> dict[str, Any]:
         geometry = {"type": shape, "coordinates": coordinates}
         return {"type": "Feature", "geometry": geometry, "properties": properties}
 
-    features = [
-        feature("Point", lon_lat[depot], kind="depot", id=instance.ids[depot])
-        for depot in range(instance.depots)
-    ]
+    def point(node: int, kind: str, **properties: Any) -> dict[str, Any]:
+        own = {"kind": kind, "id": instance.ids[node]} | properties
+        return feature("Point", lon_lat[node], own | {k: v[node] for k, v in details.items()})
+
+    features = [point(depot, "depot") for depot in range(instance.depots)]
     for vehicle, trip in zip(plan.vehicles, plan.trips, strict=True):
         path, record = [lon_lat[s.node] for s in trip.stops], _trip_record(instance, vehicle, trip)
-        features.append(feature("LineString", path, kind="route", **record))
+        features.append(feature("LineString", path, {"kind": "route"} | record))
+        records = _stop_records(instance, trip)
         for number, stop in enumerate(customer_stops(trip), 1):
-            record = {"vehicle": vehicle + 1, "stop": number} | _stop_record(instance, stop)
-            features.append(feature("Point", lon_lat[stop.node], kind="stop", **record))
-    for node, (label, reason) in zip(plan.unserved, unserved_reasons(plan).items(), strict=True):
-        features.append(feature("Point", lon_lat[node], kind="unserved", id=label, reason=reason))
+            features.append(
+                point(stop.node, "stop", vehicle=vehicle + 1, stop=number, **records[number])
+            )
+    for node, reason in zip(plan.unserved, unserved_reasons(plan).values(), strict=True):
+        features.append(point(node, "unserved", reason=reason))
     collection = {"type": "FeatureCollection", "features": features}
-    return json.dumps(collection, ensure_ascii=False) + "\n"
+    # The escape keeps markup in a note from ending a page's script that holds this file.
+    return json.dumps(collection, ensure_ascii=False).replace("<", "\\u003c") + "\n"
 
 
 _WRITERS: dict[str, Callable[[Plan], str]] = {

@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -31,7 +32,26 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class TextFile:
+class Table(ABC):
+    """Rows of cells, and messages that point back at them."""
+
+    path: Path
+    delimiter: str
+    line_word = "line"
+    is_grid = False  # a cell cannot slip into another column
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """Those that are not blank, with their cells stripped."""
+
+    def error(self, message: str, line: int | None = None) -> InputError:
+        return InputError(f"{self.path}{f', {self.line_word} {line}' if line else ''}: {message}")
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.path}: {message}", FileWarning, stacklevel=2)
+
+
+class TextFile(Table):
     """A file's text, whatever its encoding and line ends."""
 
     def __init__(self, path: FilePath, if_binary: str = "it is not a text file") -> None:
@@ -63,12 +83,6 @@ class TextFile:
         if not self.text.isascii() and not encoding.lower().startswith("utf"):
             self.warn(f"read as {encoding}; if names look wrong, save it as UTF-8")
 
-    def error(self, message: str, line: int | None = None) -> InputError:
-        return InputError(f"{self.path}{f', line {line}' if line else ''}: {message}")
-
-    def warn(self, message: str) -> None:
-        warnings.warn(f"{self.path}: {message}", FileWarning, stacklevel=2)
-
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that are neither blank nor comments, stripped, with their numbers."""
         for number, line in enumerate(self._all_lines(), 1):
@@ -76,7 +90,6 @@ class TextFile:
                 yield number, stripped
 
     def rows(self) -> Iterator[Row]:
-        """The CSV rows that are not blank, with their cells stripped."""
         reader = csv.reader(
             self._all_lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True
         )
@@ -90,7 +103,7 @@ class TextFile:
             raise self.error(f"the row is not valid CSV, check its quotes: {error}", line) from None
 
     @cached_property
-    def delimiter(self) -> str:
+    def delimiter(self) -> str:  # type: ignore[override]
         import clevercsv
 
         lines = (line[:_DIALECT_LINE_LENGTH] for _, line in self.lines())

@@ -14,6 +14,9 @@ from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import MAX_CUSTOMERS
 
 SOLOMON = re.compile(r"^[^\S\n]*NUMBER[^\S\n]+CAPACITY[^\S\n]*$", re.MULTILINE | re.IGNORECASE)
+SOLOMON_TABLE = re.compile(
+    r"^[^\S\n]*CUST +NO\.? +XCOORD\.? +YCOORD\b.*$", re.MULTILINE | re.IGNORECASE
+)
 _FIELDS = ("the id", "x", "y", "demand", "ready time", "due date", "service time")
 _PARTNERS = ("the pickup's id", "the delivery's id")
 
@@ -34,6 +37,12 @@ def read_solomon(file: TextFile) -> Contents:
     if len(titles) > 1:
         contents.name = titles[0]
     return contents
+
+
+def read_solomon_table(file: TextFile) -> Contents:
+    """The table without the fleet above it."""
+    lines = dropwhile(lambda row: not SOLOMON_TABLE.match(row[1]), file.lines())
+    return _nodes(file, islice(lines, 1, None), _FIELDS)[0]
 
 
 def read_li_lim(file: TextFile) -> Contents:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tcvrp_env.errors import InputError, check_choice
 from tcvrp_env.files.clock import CLOCK_MINUTES, UNITS, parse_clock, split_window, to_minutes
+from tcvrp_env.files.dates import day_offsets, split_dates, split_zone
 from tcvrp_env.files.numerals import is_infinity
 from tcvrp_env.files.sheet import Sheet
 from tcvrp_env.files.text import quoted
@@ -14,6 +15,8 @@ from tcvrp_env.problem.geometry import Array
 _TIME_UNITS = (*UNITS, "hhmm")
 _PLAIN = re.compile(r"(?!0$)[^:]+")  # 0 is the same in any unit
 _ENDS = ("early", "late")
+_MOMENTS = (*_ENDS, "release")
+_DAY, _LONGEST_CLOCK = 24 * 60, len("12:00:00")
 _MINUTES = re.compile(r"\s*min(s|utes?)?\.?$", re.IGNORECASE)
 _SERVICE_AS_CLOCK = re.compile(r"0?0:\d\d|\d\d?:\d\d:\d\d")  # 5:00 could be hours or minutes
 _FOUR_DIGIT_CLOCK = re.compile(r"0[1-9][0-5]\d")
@@ -23,7 +26,7 @@ _LONGEST_SERVICE_HOURS = 3  # a longer service, beside windows in hours, must be
 
 
 class Times:
-    """The columns `early`, `late` and `service`.
+    """The columns `early`, `late`, `release` and `service`.
 
     Plain numbers on a plane may be in any one unit, and stay as they are. Times are `in_minutes`
     once anything fixes a unit: the caller (for km/h or an OSRM reply), a clock time or a flag.
@@ -31,21 +34,27 @@ class Times:
 
     def __init__(self, sheet: Sheet, depot: int, *, in_minutes: bool) -> None:
         self._sheet, self._file, options = sheet, sheet.file, sheet.options
+        self._dates: dict[str, list[str]] = {}  # of each column's cells; empty where there is none
         if "window" in sheet.cells:
             self._split_windows()
-        given = [(n, cell) for end in _ENDS for n, cell in sheet.column(end) if _is_limit(cell)]
+        self._offsets = self._take_dates()
+        given = [(n, cell) for end in _MOMENTS for n, cell in sheet.column(end) if _is_limit(cell)]
         self._has_clocks = any(parse_clock(cell) is not None for _, cell in given)
         plain = [] if self._has_clocks else [e for e in given if _PLAIN.fullmatch(e[1])]
-        stated = set(map(sheet.header.time_unit, (*_ENDS, "window", "service"))) - {None}
+        stated = set(map(sheet.header.time_unit, (*_MOMENTS, "window", "service"))) - {None}
         self.in_minutes = bool(
             in_minutes or self._has_clocks or len(stated) > 1 or "hhmm" in stated
             or options.day or options.time_unit or options.service_unit
         )  # fmt: skip
-        units = {end: self._window_unit(end, plain) for end in _ENDS}
+        units = {end: self._window_unit(end, plain) for end in _MOMENTS}
         self.units = set(units.values()) if plain else set()  # of the windows, as written
-        early, late = (self._times(end, units[end]) for end in _ENDS)
+        early, late, release = (self._times(end, units[end]) for end in _MOMENTS)
         if options.day is not None:
-            early[depot], late[depot] = _day(options.day)
+            start, end = _day(options.day)
+            # A sheet whose one date is that of the small hours begins on the night's second day.
+            if self._offsets and all(t + _DAY <= end for t in (*early, *late) if t < np.inf):
+                early, late, release = early + _DAY, late + _DAY, release + _DAY
+            early[depot], late[depot] = start, end
         self.clock_times = self._has_clocks or options.day is not None
         if self.units - {"minutes", None}:  # times of day, unless they count from an epoch
             self.clock_times |= all(t < CLOCK_MINUTES for t in (*early, *late) if t < np.inf)
@@ -55,14 +64,41 @@ class Times:
         opening = early[depot] if np.isfinite(early[depot]) else 0.0
         early[np.isinf(early)] = min(opening, 0.0)
         self.columns = {"early": early, "late": late, "service": self._service()}
+        if "release" in sheet.cells:
+            self.columns["release"] = release
 
     def _split_windows(self) -> None:
         sheet = self._sheet
-        ends = [split_window(cell or "-") for cell in sheet.cells["window"]]
+        ends = []
+        for times, dates in map(split_dates, sheet.cells["window"]):
+            pair = split_window(times or "-")
+            if dates and len(pair) == 2:
+                pair = [f"{dates[0]} {pair[0]}", pair[1] and f"{dates[-1]} {pair[1]}"]
+            ends.append(pair)
         for (line, cell), pair in zip(sheet.column("window"), ends, strict=True):
             if len(pair) != 2:
                 raise self._file.error(f"the window {quoted(cell)} is not like 8:00-12:00", line)
         sheet.cells["early"], sheet.cells["late"] = map(list, zip(*ends, strict=True))
+
+    def _take_dates(self) -> dict[str, int]:
+        """Leave just the clock times in the cells. Returns the minutes that each date adds."""
+        sheet, lines, zones, undated = self._sheet, dict[str, int](), {}, []
+        for name in (name for name in _MOMENTS if name in sheet.cells):
+            self._dates[name] = [""] * len(sheet.lines)
+            for row, (line, cell) in enumerate(sheet.column(name)):
+                time, dates = split_dates(cell) if len(cell) > _LONGEST_CLOCK else (cell, [])
+                if dates:
+                    sheet.cells[name][row], zone = split_zone(time)
+                    self._dates[name][row], zones[zone] = dates[0], line
+                    lines.setdefault(dates[0], line)
+                elif _is_limit(cell):
+                    undated.append((line, cell))
+        if len(zones) > 1:
+            raise self._file.error("the times are in several zones: use one", max(zones.values()))
+        offsets = day_offsets(self._file, lines)
+        for line, cell in undated if any(offsets.values()) else ():
+            raise self._file.error(f"{quoted(cell)} needs a date, as the others have two", line)
+        return offsets
 
     def _window_unit(self, end: str, plain: list[tuple[int, str]]) -> str | None:
         """The unit of the `plain` numbers at one end of the windows; None leaves them alone."""
@@ -92,11 +128,12 @@ class Times:
             if minutes is not None or cell == "0":
                 return minutes or 0.0
             if ":" in cell or unit == "hhmm" or (self._has_clocks and unit is None):
-                expected = "a time of day such as 8:30 or 2:15 PM, without a date"
+                expected = "a time such as 8:30, 2:15 PM or 2027-01-04 08:30"
                 raise self._file.error(f"{end} is {quoted(cell)}, not {expected}", line)
             return to_minutes(self._sheet.numerals.read(line, end, cell), unit or "minutes")
 
-        return np.array([time(line, cell) for line, cell in self._sheet.column(end)])
+        times: Array = np.array([time(line, cell) for line, cell in self._sheet.column(end)])
+        return times + ([self._offsets.get(each, 0) for each in self._dates.get(end, ())] or 0)
 
     def _service(self) -> Array:
         minutes, plain = np.zeros((2, len(self._sheet.lines)))

@@ -1,9 +1,11 @@
-"""Columns that planning does not use are named, and refused if they may hold times."""
+"""Columns that planning does not use are passed on, and refused if they may hold times."""
 
 import re
 
 from tcvrp_env.files.clock import parse_clock, split_window
-from tcvrp_env.files.headers import IGNORE, column_flag
+from tcvrp_env.files.dates import split_dates, split_zone
+from tcvrp_env.files.fields import IGNORE
+from tcvrp_env.files.headers import column_flag
 from tcvrp_env.files.sheet import Sheet
 from tcvrp_env.files.text import quoted
 
@@ -15,33 +17,47 @@ _TIME_WORD = re.compile(
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
-_DATE = re.compile(r"^\d{1,4}([-/.])\d\d?\1\d{1,4}[T\s]+|(Z|\+\d\d:?\d\d)$")  # and a time zone
+_DAY_OF_DELIVERY = re.compile(r"(delivery )?(date|day)")
 
 
-def report_unused_columns(sheet: Sheet, depot: int) -> None:
+def details_of(sheet: Sheet, depot: int) -> dict[str, list[str]]:
+    """The cells of every column that is not planned with, by its heading."""
     header, unused = sheet.header, []
     columns = {position: sheet.cells_at(position) for position in header.unused()}
     for position, cells in columns.items():
         if not any(cells):
             continue
         heading = header.headings[position]
-        name = quoted(heading) if heading else f"number {position + 1}"
-        if _holds_times(heading, cells) or _are_windows(cells, columns.get(position + 1), depot):
-            read, ignore = column_flag(heading, "FIELD"), column_flag(heading, IGNORE)
-            remedy = f"give {read} (early, late, window or service), or {ignore}"
-            raise header.error(f"the column {name} holds times: {remedy}")
+        name, ignore = quoted(heading or f"number {position + 1}"), column_flag(heading, IGNORE)
+        if holds_times(heading, cells) or _are_windows(cells, columns.get(position + 1), depot):
+            read = f"{column_flag(heading, 'FIELD')} (early, late, window, service or release)"
+            raise header.error(f"the column {name} holds times: give {read}, or {ignore}")
+        if _DAY_OF_DELIVERY.fullmatch(words_of(heading)) and len(set(cells) - {""}) > 1:
+            remedy = f"plan one at a time, or give {ignore} to plan them as one"
+            raise header.error(f"the column {name} has several days: {remedy}")
         unused.append(name)
     if unused:
         sheet.file.warn(f"columns not used: {', '.join(unused)}")
 
+    details: dict[str, list[str]] = {}
+    planned = {at for field, at in header.positions.items() if field != "shipment"}
+    for position, heading in enumerate(header.headings):
+        if position not in planned and any(cells := sheet.cells_at(position)):
+            is_own = heading and heading not in details
+            details[heading if is_own else f"{heading} column {position + 1}".strip()] = cells
+    return details
 
-def _holds_times(heading: str, cells: list[str]) -> bool:
+
+def words_of(heading: str) -> str:
+    return " ".join(re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", heading)).casefold().strip()
+
+
+def holds_times(heading: str, cells: list[str]) -> bool:
     """Whether most cells are clock times, or numbers under a heading that speaks of time."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold()
-    timely = bool(_TIME_WORD.search(words))
+    timely = bool(_TIME_WORD.search(words_of(heading)))
 
     def is_time(cell: str) -> bool:
-        ends = split_window(_DATE.sub("", cell))
+        ends = split_window(split_zone(split_dates(cell)[0])[0])
         clocks = any(parse_clock(end) is not None for end in ends)
         return clocks or (timely and len(ends) <= 2 and all(map(_NUMBER.fullmatch, ends)))
 

@@ -27,7 +27,7 @@ _VEHICLE_KEYS = {  # as `Vehicle` names them; each is a key for all, or a sectio
     "VEHICLES_UNIT_DISTANCE_COST": "distance_cost",
 }
 _KNOWN = {
-    *("NAME", "COMMENT", "TYPE", "DIMENSION", "VEHICLES", "DISTANCE", "DEPOT_SECTION"),
+    *("NAME", "COMMENT", "TYPE", "DIMENSION", "VEHICLES", "DISTANCE", "DEPOT_SECTION", "SCALE"),
     *("EDGE_WEIGHT_TYPE", "EDGE_WEIGHT_FORMAT", "EDGE_WEIGHT_SECTION"),
     *("NODE_COORD_TYPE", "NODE_COORD_SECTION", "DISPLAY_DATA_TYPE", "DISPLAY_DATA_SECTION"),
     *_NODE_SECTIONS,
@@ -35,6 +35,7 @@ _KNOWN = {
     *_VEHICLE_KEYS,
     *(f"{key}_SECTION" for key in _VEHICLE_KEYS),
 }
+_WEIGHT_TYPES = ("EUC_2D", "EXACT_2D", "FLOOR_2D", "EXPLICIT")
 _WINDOWS = "TIME_WINDOW_SECTION"
 _TYPES = {  # and the sections without which the file must have been cut short
     **dict.fromkeys(("VRP", "CVRP", "ACVRP", "DCVRP", "OVRP", "MDVRP", "HFVRP"), ()),
@@ -71,7 +72,15 @@ def read_vrplib(file: TextFile) -> Contents:
 
 
 def _read_places(document: Document, contents: Contents) -> None:
-    weight_type = document.choice("EDGE_WEIGHT_TYPE", ("EUC_2D", "EXACT_2D", "EXPLICIT"))
+    weight_type = document.choice("EDGE_WEIGHT_TYPE", _WEIGHT_TYPES)
+    # LKH-3 multiplies lengths by SCALE before it makes them whole.
+    scale = document.number("SCALE") if "SCALE" in document else 1
+    if weight_type == "FLOOR_2D":
+        if scale != 10:
+            raise document.error("EDGE_WEIGHT_TYPE", "FLOOR_2D is supported only with SCALE : 10")
+        contents.rounding = "dimacs"
+    elif scale != 1 and "EDGE_WEIGHT_SECTION" in document:
+        raise document.error("SCALE", "SCALE is supported only with coordinates")
     if weight_type == "EXPLICIT" or "EDGE_WEIGHT_SECTION" in document:
         contents.distances = document.weights()
     else:

@@ -1,4 +1,4 @@
-"""The environments behind `gym.make` and `gym.make_vec`: one agent acts for each vehicle in turn."""
+"""Behind `gym.make` and `gym.make_vec`: one agent acts for each vehicle in turn."""
 
 from typing import Any
 

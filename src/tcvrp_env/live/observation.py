@@ -4,6 +4,7 @@ Entries have a row for each action: the depot, the customers, and waiting, which
 own place. The row of an order that has not appeared is all zeros.
 """
 
+from collections import namedtuple
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,13 @@ VALUE_ROWS = ("pickup", "shipped", "partner", "early", "late", "service", "dista
 FLAG_ROWS = ("action_mask", "visible", "open", "on_board")
 VEHICLE = ("clock", "room", "at_home", "hidden", "wait_time", "travel_noise", "late_penalty")
 FLEET = ("x", "y", "free_in", "room", "at_home", "acts")
+
+
+def _positions(names: tuple[str, ...]) -> Any:
+    return namedtuple("Positions", names)(*range(len(names)))
+
+
+VALUE_AT, OWN_AT, FLEET_AT = map(_positions, (VALUE_ROWS, VEHICLE, FLEET))  # as kernels index them
 
 
 class View(NamedTuple):

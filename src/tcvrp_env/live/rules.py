@@ -97,7 +97,7 @@ def is_legal(day: Day, action: int) -> bool:
 
 @formula
 def stop_at(day: Day, node: int) -> Node:
-    return routes.end_node(day.kind) if node == DEPOT else node_at(day.places, node)  # type: ignore[no-any-return]
+    return routes.end_node(day.kind) if node == DEPOT else node_at(day.places, node)
 
 
 @formula

@@ -1,13 +1,10 @@
 """Many days side by side: the compiled loop over the rules, and what it shows."""
 
-from collections import namedtuple
-from typing import Any
-
 import numpy as np
 
 from tcvrp_env.jit import formula, kernel, routine
 from tcvrp_env.live import observation, rules
-from tcvrp_env.live.observation import View
+from tcvrp_env.live.observation import VALUE_AT, View
 from tcvrp_env.live.rules import DRIVE, LUCK, NOBODY, STATE, Day
 from tcvrp_env.problem import batch as batches
 from tcvrp_env.problem.batch import ROW, Batch
@@ -21,7 +18,6 @@ from tcvrp_env.step.observation import NO_DEADLINE, OBSERVATION_LIMIT
 from tcvrp_env.step.params import PARAMS, instance_params
 from tcvrp_env.step.places import DISTANCE, Places, fill_legs, partner
 
-VALUE: Any = namedtuple("Rows", observation.VALUE_ROWS)(*range(len(observation.VALUE_ROWS)))
 MASK, VISIBLE, OPEN, ON_BOARD = range(len(observation.FLAG_ROWS))
 _BLANK, _NO_MATRICES = np.zeros(1, STATE), np.empty((0, 2, 0, 0))
 
@@ -167,13 +163,13 @@ def _show_rows(day: Day, positions: Array, ways: Array, values: Array, coords: A
             limit = OBSERVATION_LIMIT
             coords[node, axis] = bounded(positions[node, axis], length, -limit, limit)
         most = NO_DEADLINE
-        values[VALUE.pickup, node] = bounded(nodes[ROW.pickup, node], capacity, 0.0, most)
-        values[VALUE.shipped, node] = bounded(nodes[ROW.shipped, node], capacity, -most, most)
-        values[VALUE.partner, node] = nodes[ROW.origin, node] + nodes[ROW.target, node]
-        values[VALUE.early, node] = bounded(nodes[ROW.early, node], span, 0.0, most)
-        values[VALUE.late, node] = bounded(nodes[ROW.late, node], span, -most, most)
-        values[VALUE.service, node] = relative(nodes[ROW.service, node], span)
-        values[VALUE.distance, node] = relative(ways[node], length)
+        values[VALUE_AT.pickup, node] = bounded(nodes[ROW.pickup, node], capacity, 0.0, most)
+        values[VALUE_AT.shipped, node] = bounded(nodes[ROW.shipped, node], capacity, -most, most)
+        values[VALUE_AT.partner, node] = nodes[ROW.origin, node] + nodes[ROW.target, node]
+        values[VALUE_AT.early, node] = bounded(nodes[ROW.early, node], span, 0.0, most)
+        values[VALUE_AT.late, node] = bounded(nodes[ROW.late, node], span, -most, most)
+        values[VALUE_AT.service, node] = relative(nodes[ROW.service, node], span)
+        values[VALUE_AT.distance, node] = relative(ways[node], length)
     for axis in range(2):
         coords[count, axis] = coords[day.vehicles[day.state.acting].here, axis]
 

@@ -1,7 +1,7 @@
 """The data of nodes as users give it, turned into checked, read-only arrays."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +84,16 @@ def labels(ids: Sequence[object] | None, nodes: int) -> list[str]:
         raise InputError(f"there are {len(texts)} ids for {nodes} nodes")
     if len(set(texts)) != nodes:
         raise InputError(f"the id {Counter(texts).most_common(1)[0][0]!r} is used more than once")
+    return texts
+
+
+def details(given: Mapping[str, Sequence[object]] | None, nodes: int) -> dict[str, tuple[str, ...]]:
+    if not isinstance(given or {}, Mapping):
+        raise InputError("details must map headings to a text for each node")
+    texts = {str(heading): tuple(map(str, cells)) for heading, cells in (given or {}).items()}
+    for heading, cells in texts.items():
+        if len(cells) != nodes:
+            raise InputError(f"the details have {len(cells)} of {heading!r} for {nodes} nodes")
     return texts
 
 

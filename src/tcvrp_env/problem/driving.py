@@ -244,12 +244,16 @@ def drive_alone(
     vehicle: Vehicle,
     customers: Iterable[int],
     *,
-    after: Trip | None = None,
+    ready: float = -math.inf,
     capped: bool = False,
 ) -> Iterator[Trip]:
-    """A trip for each customer, or its shipment, alone. On the fleet clock it follows `after`."""
+    """A trip for each customer, or its shipment, alone, by a vehicle that is `ready` then."""
     driver = Driver(instance, rules.on(instance), capped=capped)
     routes = [driver.shipped[c][:2] if c in driver.shipped else (c,) for c in customers]
-    ready = after.stops[-1].departure if after and rules.clock == "fleet" else -math.inf
     for route, visits in zip(routes, driver.visits(routes, [vehicle] * len(routes)), strict=True):
         yield driver.trip(route, vehicle, visits, ready)
+
+
+def ready_after(trips: Sequence[Trip], rules: Rules) -> float:
+    """When the next vehicle can begin: on the fleet clock, once the last of these is back."""
+    return trips[-1].stops[-1].departure if trips and rules.clock == "fleet" else -math.inf

@@ -1,7 +1,7 @@
 """The data of one routing problem."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, count
 from types import EllipsisType
@@ -57,6 +57,8 @@ class Instance:
         geographic: legs are great-circle kilometres.
         clock_times: times are minutes after midnight, and are shown as clock times.
         ids: the nodes' labels; by default their row numbers.
+        details: by heading, a text for each node, such as its address. Plans only pass it on.
+        load_unit: such as "kg", to be shown beside amounts.
 
     Attributes:
         capacity, vehicles: the largest capacity, and the number of all vehicles.
@@ -104,6 +106,8 @@ class Instance:
         clock_times: bool = False,
         ids: Sequence[object] | None = None,
         name: str = "",
+        details: Mapping[str, Sequence[object]] | None = None,
+        load_unit: str = "",
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
         check_choice("rounding", rounding, geometry.ROUNDINGS)
@@ -121,6 +125,7 @@ class Instance:
             "the number of customers", self.num_nodes - self.depots, most=MAX_CUSTOMERS
         )
         self.ids = columns.labels(ids, self.num_nodes)
+        self.details, self.load_unit = columns.details(details, self.num_nodes), str(load_unit)
         for key in COLUMNS:
             setattr(self, key, columns.column(key, given[key], self.ids, self.depots))
         self.shipments = columns.shipments(shipments, self.ids, self.depots)
@@ -135,7 +140,7 @@ class Instance:
         if scale is not None:
             check_number("scale", scale, positive=True)
         # Our own copies, since the caller may change theirs. Defaults stay unresolved.
-        copied = ("coords", *_MATRICES, *COLUMNS, "shipments", "fleet", "ids")
+        copied = ("coords", *_MATRICES, *COLUMNS, "shipments", "fleet", "ids", "details")
         self._given = given | {
             key: getattr(self, key)
             for key in copied
@@ -177,6 +182,7 @@ class Instance:
             raise InputError(f"a subset takes customers' row numbers, from {rows_allowed}")
         rows = np.append(np.arange(self.depots), chosen).astype(int)
         changes: dict[str, Any] = {"ids": [self.ids[row] for row in rows]}
+        changes["details"] = {k: [texts[row] for row in rows] for k, texts in self.details.items()}
         changes |= {"scale": self.scale, "speed": self.speed}
         if self._given["fleet"] is None:
             changes["vehicles"] = self.vehicles

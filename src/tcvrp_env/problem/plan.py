@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tcvrp_env.problem.driving import Stop as Stop
-from tcvrp_env.problem.driving import Trip, drive_alone
+from tcvrp_env.problem.driving import Trip, drive_alone, ready_after
 from tcvrp_env.problem.fleet import Vehicle
 from tcvrp_env.problem.instance import DEPOT, Instance
 from tcvrp_env.problem.progress import Past, Progress, Times, Timetable
@@ -114,8 +114,8 @@ class Plan:
         return actions or [DEPOT]
 
     def _could_go_on(self, vehicle: Vehicle) -> bool:
-        after = self.trips[-1] if self.trips else None
-        trips = drive_alone(self.instance, self.rules, vehicle, self.unserved, after=after)
+        ready = ready_after(self.trips, self.rules)
+        trips = drive_alone(self.instance, self.rules, vehicle, self.unserved, ready=ready)
         return any(not trip.violations for trip in trips)
 
 

@@ -87,7 +87,7 @@ class Remainder:
 
     @cached_property
     def at_depot(self) -> Array:
-        """(nodes,) true for orders that are not loaded yet, and for both ends of such a shipment."""
+        """(nodes,) true for orders that are not loaded yet; of a shipment, for both ends."""
         instance, waits = (
             self.instance,
             (self.instance.demand > 0) | (self.instance.release > -np.inf),
