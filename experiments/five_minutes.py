@@ -10,11 +10,17 @@ from tcvrp_env import load_set
 
 
 def main(
-    env: str, test_set: str, seconds: float = 300, seeds: int = 3, count: int | None = None
+    env: str,
+    test_set: str,
+    seconds: float = 300,
+    seeds: int = 3,
+    count: int | None = None,
+    algo: str = "ppo",
 ) -> None:
     known = load_set(test_set, count)
+    settings = {"env": env, "algo": algo, "seconds": seconds}
     runs = [
-        trained(RUNS / f"{env}-{seconds:g}s-seed{seed}", env=env, seconds=seconds, seed=seed)
+        trained(RUNS / f"{env}-{algo}-{seconds:g}s-seed{seed}", **settings, seed=seed)
         for seed in range(seeds)
     ]
     whose = {"leader": resource.RUSAGE_SELF, "each other process": resource.RUSAGE_CHILDREN}

@@ -33,8 +33,8 @@ def rate(reset, step, envs: int, steps: int) -> float:
     return envs * steps / fastest
 
 
-def single() -> float:
-    env = gym.make("TCVRP-v0")
+def single(env_id: str = "TCVRP-v0") -> float:
+    env = gym.make(env_id)
 
     def step(action):
         obs, _, terminated, _, _ = env.step(action)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from agents.dispatch.playing import dispatch_wave, run_day
     from agents.errors import PolicyError, SolverError
+    from agents.live.playing import run_live_day
     from agents.loading import load
     from agents.planning.comparison import compare
     from agents.planning.models import shipped_model
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent", "Job", "Planner", "PolicyError", "SolverError", "compare", "dispatch_wave", "load",
-    "register_planner", "replan", "run_day", "shipped_model", "solve", "solve_many", "train",
+    "register_planner", "replan", "run_day", "run_live_day", "shipped_model", "solve", "solve_many",
+    "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes seconds, and neither search nor `tcvrp --help` needs it.
@@ -25,6 +27,7 @@ _MODULES = {
     "Agent": "policy.agent",
     "load": "loading",
     "replan": "replanning.replanning",
+    "run_live_day": "live.playing",
     "run_day": "dispatch.playing",
     "dispatch_wave": "dispatch.playing",
     "compare": "planning.comparison",

@@ -62,7 +62,8 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(written):
     page = written(".html")
     assert "&lt;b&gt;Café&lt;/b&gt;" in page and "<b>" not in page
     assert page.count("src=") == page.count('src="data:') == 1
-    assert "href=" not in page and "<script" not in page
+    assert set(re.findall(r'href="(#|https://[^/]*)', page)) == {"#", "https://www.google.com"}
+    assert "<script" not in page
 
 
 def test_each_unserved_customer_has_its_reason():
@@ -77,7 +78,7 @@ def test_each_unserved_customer_has_its_reason():
         "1": "a trip for it alone carries 11, over capacity 10",
         "2": "its window closes at 8, and a direct trip arrives at 10",
         "3": "the day ends at 35, and a direct trip is back at 40",
-        "5": "the whole fleet of 1 is in use, and no route includes it",
+        "5": "the day is 2 over the fleet's capacity",
     }
 
 

@@ -42,7 +42,7 @@ def test_a_deadline_keeps_a_routes_direction_and_on_the_fleets_clock_its_turn():
     assert taught(evaluate(instance, [[2, 1], [4, 3]], "tcvrp")) == [[2, 1], [3, 4]]
 
 
-@pytest.mark.parametrize("order", ["sweep", "far"])
+@pytest.mark.parametrize("order", ["sweep", "far", "around"])
 def test_a_lesson_costs_what_its_plan_costs(order):
     tight = Task.of("TCVRP-v0", num_customers=20, deadline_range=(50, 900)).sample(20)
     cases = [(instance, "tcvrp") for instance in tight]
@@ -81,3 +81,31 @@ def test_a_second_ctrl_c_stops_the_search_for_lessons(tmp_path, tiny, monkeypatc
     with pytest.raises(KeyboardInterrupt):
         agents.train(tmp_path / "run", **tiny, algo="imitation")
     assert not (tmp_path / "run").exists()
+
+
+def test_lessons_go_around_the_depot_from_any_route():
+    compass = Instance([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]], capacity=1)
+    lesson = Demonstration.of(evaluate(compass, [[3], [1], [4], [2]]), 4)
+    rngs = map(np.random.default_rng, range(30))
+    orders = {tuple(lesson.actions(compass.positions, "around", rng)[::2]) for rng in rngs}
+    assert orders == {(1, 2, 3, 4), (2, 3, 4, 1), (3, 4, 1, 2), (4, 1, 2, 3)}
+
+
+def test_search_can_polish_the_policys_own_plans(tmp_path):
+    settings = {"algo": "imitation", "init": "tcvrp", "lesson_iterations": 1, "updates": 1}
+    settings |= {"batch_size": 16, "validation_instances": 1, "cpu_bfloat16": True}
+    for episodes in (0, 8):
+        agents.train(tmp_path / str(episodes), **settings, lesson_episodes=episodes)
+    cold, polished = (read_metrics(tmp_path / name)[0]["cost"] for name in "08")
+    assert polished < 0.98 * cold
+
+
+def test_one_run_imitates_and_then_runs_ppo_and_resumes_exactly(tmp_path, tiny):
+    settings = tiny | {"algo": "imitation-ppo", "imitation_share": 0.5, "lesson_iterations": 2}
+    whole = agents.train(tmp_path / "whole", **settings)
+    rows = read_metrics(tmp_path / "whole")
+    assert ["imitation_loss" in row for row in rows] == [True, True, False, False]
+    assert ["policy_loss" in row for row in rows] == [False, False, True, True]
+    agents.train(tmp_path / "cut", **settings, on_update=lambda _, row: row["update"] == 3)
+    resumed = agents.train(tmp_path / "cut", resume=True).policy.state_dict()
+    torch.testing.assert_close(resumed, whole.policy.state_dict(), rtol=0, atol=0)

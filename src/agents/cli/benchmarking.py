@@ -59,7 +59,7 @@ def benchmark(
     from agents.plugins import load_object
     from tcvrp_env import InputError
     from tcvrp_env.errors import check_count
-    from tcvrp_env.tasks import ENVIRONMENTS
+    from tcvrp_env.tasks import ENVIRONMENTS, LIVE
 
     count = None if count is None else check_count("--count", count)
     options.check_policy_has_agent(policy, agent[0] if agent else None)
@@ -70,7 +70,8 @@ def benchmark(
         from agents.sb3.models import load_model
 
         models[path] = load_model(path)
-    decodings = decoding or ["greedy", "best"]
+    # The best of many episodes on a live day would be chosen in hindsight.
+    decodings = decoding or ["greedy", *["best"] * (LIVE not in (env or ""))]
     lineup = Lineup(
         loaded, runs_by_experiment([*loaded], group), decodings, models, method or [], seconds
     )

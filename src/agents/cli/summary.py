@@ -11,9 +11,11 @@ from rich.console import Console
 
 from agents.cli.lineup import solver_for
 from agents.episodes.builtin import BuiltinEnvironment
+from agents.episodes.live import LiveEnvironment
 from agents.episodes.making import task_of
 from agents.episodes.protocol import Environment
 from agents.episodes.spaces import is_routing
+from agents.live.comparison import summary_lines
 from agents.planning.comparison import Comparison, Result, compare
 from agents.planning.playing import Trial
 from agents.planning.returns import Played, ReturnComparison, compare_returns
@@ -22,6 +24,7 @@ from agents.stepwise import nearest_neighbour
 from agents.training import metrics, start, validation
 from agents.training.settings import Settings
 from tcvrp_env import Instance, Rules
+from tcvrp_env.live.observation import is_live
 from tcvrp_env.problem.geometry import Array
 
 COMPARED_INSTANCES, SOLVER_SECONDS = 16, 1.0
@@ -38,6 +41,10 @@ class _Summary(NamedTuple):
 def print_summary(folder: Path, settings: Settings, agent: Agent) -> None:
     """On the first of the validation instances. None of the run's weights was chosen by those."""
     env, *other_sizes = start.environments(settings)
+    if isinstance(env, LiveEnvironment):
+        for line in summary_lines(settings, agent):
+            typer.echo(line)
+        return
     planners: dict[str, Any] = {}
     if is_routing(env.observation_space):
         planners["nearest neighbour"] = nearest_neighbour
@@ -84,7 +91,7 @@ def _compare_returns(env: Environment, planners: dict[str, Any]) -> _Summary:
         "A higher return is better, and ± is the 95% interval of the paired difference.",
         "The best episode is chosen in hindsight, which flatters it where chance has a part.",
     ]
-    if task_of(env):
+    if task_of(env) and not is_live(env.observation_space):
         solver = _add_solver(planners, [*map(trial.instance, range(len(trial)))], trial.rules())
         notes.append(f"{solver} has {SOLVER_SECONDS:g} s each, and does not know your changes.")
     results: dict[str, Played] = {}

@@ -1,18 +1,19 @@
 """A live day by replanning: the rest of the day is planned again whenever an order appears."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from agents.live.nearest import nearest_neighbour
+from agents.live.stepping import nearest_neighbour
 from agents.planning.budget import Budget
 from agents.search.remainders import search_remainder
 from tcvrp_env.jit import kernel
 from tcvrp_env.live import rules
 from tcvrp_env.live.envs import LiveEnv
-from tcvrp_env.live.observation import FLEET, VEHICLE
+from tcvrp_env.live.observation import FLEET_AT, VEHICLE
 from tcvrp_env.live.rules import NOBODY, Day
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
@@ -21,8 +22,8 @@ from tcvrp_env.step import routes
 from tcvrp_env.step.observation import Observation
 from tcvrp_env.step.places import leg
 
+_FIRST_ITERATIONS = 500  # at least, for the orders that the day begins with
 _FULL = 0.08  # with less room, a vehicle that has nothing to do goes home to unload
-_FREE_IN, _ROOM = FLEET.index("free_in"), FLEET.index("room")
 
 
 class Reserves(NamedTuple):
@@ -32,21 +33,28 @@ class Reserves(NamedTuple):
     closing: float = 0.0  # routes are planned to end so much sooner
     service: float = 0.0  # each stop is planned to take so much longer
     room: float = 0.0  # this share of each vehicle is planned to stay empty
-    vehicle: float = 0.0  # sending out another one is planned to cost so long a drive
     windows: float = 0.0  # they are planned to close so much sooner
 
 
 class Replanner:
     """Plays one day. Vehicles wait as long as they can, since a stop once taken is final."""
 
-    def __init__(self, env: LiveEnv, iterations: int, reserves) -> None:
+    def __init__(
+        self,
+        env: LiveEnv,
+        iterations: int,
+        reserves: Callable[[Observation], Reserves],
+        strictness: float = 1.0,
+    ) -> None:
+        """Lateness is planned to cost `strictness` times what it does."""
         self.env, self.iterations, self.reserves = env, iterations, reserves
+        self._rules = replace(env.rules, late_penalty=strictness * env.rules.late_penalty)
         self._routes: dict[int, list[int]] = {}  # by vehicle
-        self._known = 0
+        self._known, self._reserves = 0, Reserves()
 
     def __call__(self, obs: Observation) -> int:
         day, wait = self.env.day, len(obs["action_mask"]) - 1
-        if (known := np.count_nonzero(obs["visible"])) > self._known:
+        if (known := int(obs["visible"].sum())) > self._known:
             self._known, self._reserves = known, self.reserves(obs)
             self._replan(obs, day)
         own = dict(zip(VEHICLE, obs["vehicle"].tolist(), strict=True))
@@ -67,7 +75,7 @@ class Replanner:
         [kind], now = instance.fleet, instance.opening + day.state["clock"]
         alike = defaultdict[tuple[int, float], list[int]](list)  # by where and when they are free
         for number, here in enumerate(day.vehicles["here"][: kind.count].tolist()):
-            alike[here, float(obs["fleet"][number, _FREE_IN])].append(number)
+            alike[here, float(obs["fleet"][number, FLEET_AT.free_in])].append(number)
 
         fleet, owners = [], {}
         for index, ((here, free_in), numbers) in enumerate(alike.items()):
@@ -80,7 +88,6 @@ class Replanner:
                     start=here,
                     early=now + free_in * span,
                     capacity=max(room, load["shipped"], LEAST_ROOM),
-                    fixed_cost=reserves.vehicle * span * instance.speed * (here == DEPOT),
                 )
             )
             for origin, target, _ in instance.shipments:
@@ -104,8 +111,9 @@ class Replanner:
         )
         vehicles = list(alike.values())
         start = [(k, self._routes.get(n, [])) for k, own in enumerate(vehicles) for n in own]
-        budget = Budget(self.iterations, timed=False)
-        tours = search_remainder(remainder, self.env.rules, start, budget)
+        least = 0 if day.state["steps"] else _FIRST_ITERATIONS
+        budget = Budget(max(self.iterations, least), timed=False)
+        tours = search_remainder(remainder, self._rules, start, budget)
         self._routes = {vehicles[index].pop(0): route for index, route in tours}
 
 

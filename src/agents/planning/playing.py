@@ -18,6 +18,7 @@ from agents.policy.actor import Actor
 from agents.policy.mlp import MlpPolicy
 from tcvrp_env import InputError, Instance, InvalidActionError, Rules
 from tcvrp_env.errors import check_count
+from tcvrp_env.live.observation import is_live
 from tcvrp_env.problem.instance import listed_instances
 
 _EPISODES_PER_PASS, _PAIRS_PER_PASS = 1_024, 400_000  # the latter of actions, as attention has them
@@ -57,6 +58,8 @@ class Trial:
         """Those of the routing environment inside."""
         if not (task := task_of(self.env)):
             raise InputError("this planner needs one of our environments, wrapped or not")
+        if is_live(self.env.observation_space):
+            raise InputError("a static planner would see the future here: see agents.run_live_day")
         return task.rules
 
     def instance(self, index: int) -> Instance:

@@ -1,0 +1,151 @@
+"""Planning and learning on `LiveVRPTW-v0`."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from torch import nn
+from typer.testing import CliRunner
+
+import agents
+from agents.cli import app
+from agents.episodes.making import make_environment
+from agents.live import steering
+from agents.live.playing import METHODS
+from agents.live.steering import Steering, learn_steering
+from agents.live.stepping import play
+from agents.planning.decoding import Decoding
+from agents.planning.playing import Trial
+from agents.policy.actor import Actor
+from agents.sb3 import RoutingVecEnv
+from agents.training.metrics import read_metrics
+from tcvrp_env import InputError
+from tcvrp_env.live.envs import LiveEnv
+from tcvrp_env.live.task import LiveTask
+
+LIVE, SMALL = "LiveVRPTW-v0", {"num_customers": 12}
+TINY = {"env": LIVE, "env_options": SMALL, "batch_size": 4, "updates": 2, "validation_instances": 2}
+
+
+@pytest.fixture(autouse=True)
+def no_learning_curve(monkeypatch):
+    monkeypatch.setattr("agents.training.metrics.draw_curve", lambda *_: None)
+
+
+@pytest.mark.parametrize("options", [{}, {"shipments": True, "travel_noise": 0.3}])
+def test_planners_play_legally_and_rank_as_expected(options):
+    days = {
+        method: [agents.run_live_day(seed, method, iterations=60, **options) for seed in range(3)]
+        for method in METHODS
+    }
+    cost = {method: np.mean([day["cost"] for day in own]) for method, own in days.items()}
+    assert not any(day["unserved"] for method in METHODS[1:] for day in days[method])
+    for method in ("replanning", "steered", "policy"):
+        assert cost["hindsight"] < cost[method] < cost["insertion"] < cost["nearest"]
+
+
+@pytest.mark.parametrize("method", METHODS[:-1])
+def test_no_planner_sees_an_order_before_it_appears(method):
+    [day] = LiveTask.of(num_customers=20, dynamism=0.7).sample(1)
+    hidden = day.release > 150
+    other = day.replace(coords=np.where(hidden[:, None], 100 - day.coords, day.coords))
+
+    def drives(instance, until):
+        info = agents.run_live_day(1, method, iterations=50, instance=instance, travel_noise=0.2)
+        trips = zip(info["vehicles"], info["routes"], info["departures"], strict=True)
+        every = [(t, v, stop) for v, route, ts in trips for stop, t in zip(route, ts, strict=False)]
+        return sorted(each for each in every if each[0] < until)
+
+    assert drives(day, 150) == drives(other, 150) != []
+    assert drives(day, 480) != drives(other, 480)
+
+
+def test_training_skips_turns_that_would_not_change_the_policys_day():
+    agent, [day] = agents.load("live"), LiveTask.of(num_customers=20, num_vehicles=9).sample(1)
+    trial = Trial.of(make_environment(LIVE, {"instance": day}), 1, seed=0)
+    [quick], turns = trial.decode(Actor(agent.policy), Decoding()), []
+    info = play(LiveEnv(instance=day), 0, lambda obs: turns.append(0) or agent.predict(obs))
+    assert quick.info["cost"] == pytest.approx(info["cost"])
+    assert len(quick.actions) < len(turns) / 2
+
+
+def test_ppo_learns_and_the_run_loads(tmp_path):
+    settings = {"updates": 25, "batch_size": 8, "minibatches": 2, "validation_instances": 8}
+    agent = agents.train(tmp_path, **TINY | settings)
+    costs = [row["cost"] for row in read_metrics(tmp_path)]
+    assert np.mean(costs[-5:]) < 0.7 * np.mean(costs[:2])
+    played = [agents.run_live_day(0, "policy", agent=each) for each in (agent, tmp_path)]
+    assert played[0] == played[1]
+
+
+class Nearness(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(()))
+
+    def forward(self, obs):
+        return -self.weight * obs["distance"]
+
+
+class WithRain(gym.ObservationWrapper):
+    def __init__(self, **options):
+        super().__init__(gym.make(LIVE, **options))
+        rain = gym.spaces.Box(0, 1, (1,), np.float32)
+        self.observation_space = gym.spaces.Dict({**self.env.observation_space, "rain": rain})
+
+    def observation(self, obs):
+        return obs | {"rain": np.ones(1, np.float32)}
+
+
+def test_a_users_policy_and_a_users_wrapper_train(tmp_path):
+    assert agents.train(tmp_path / "own", **TINY, policy=Nearness).policy.weight != 1
+    agent = agents.train(tmp_path / "wet", **TINY | {"env": WithRain, "episodes": 2})
+    assert [entry.name for entry in agent.policy.entries] == ["rain"]
+    assert agents.load(tmp_path / "wet").play(lambda: WithRain(**SMALL), 1)[0].info["cost"] > 0
+
+
+def test_the_command_ends_with_a_table_on_days_that_were_held_out(tmp_path):
+    line = f"train --env {LIVE} --customers 8 --updates 1 --set validation_instances=2 --out"
+    result = CliRunner().invoke(app, [*line.split(), str(tmp_path / "a")], catch_exceptions=False)
+    assert all(method in result.stdout for method in METHODS)
+    days = {"instances": LiveTask.of(num_customers=6).sample(20)}
+    agents.train(tmp_path / "b", **TINY | {"env_options": days})
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_maskable_ppo_runs(vector):
+    env = RoutingVecEnv(LIVE, 2, **SMALL) if vector else gym.make(LIVE, **SMALL)
+    model = MaskablePPO("MultiInputPolicy", env, n_steps=64, n_epochs=1, seed=0).learn(128)
+
+    def act(obs):
+        return model.predict(obs, action_masks=obs["action_mask"].astype(bool))[0]
+
+    assert not play(LiveEnv(**SMALL), 0, act)["invalid_action"]
+
+
+def test_steering_moves_towards_cheaper_days_and_is_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(steering, "_cost", lambda env, seed, own: 9 + (own.weights[1, 2] - 3) ** 2)
+    *_, last = learn_steering(None, 60)
+    assert last.steering.weights[1, 2] == pytest.approx(3, abs=0.2)
+    last.steering.save(tmp_path / "s.json")
+    assert Steering.load(tmp_path / "s.json").weights == pytest.approx(
+        last.steering.weights, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (lambda: agents.run_live_day(0, "policy", agent="vrptw"), "not trained on LiveVRPTW"),
+        (lambda: agents.run_live_day(0, "nearest", agent="live"), "uses no agent"),
+        (
+            lambda: agents.solve(LiveTask.of().sample(1)[0], "vrptw", "policy", agent="live"),
+            "no static",
+        ),
+        (lambda: agents.compare(1, {"s": {"method": "search"}}, env=LIVE), "see the future"),
+    ],
+)
+def test_mix_ups_are_named(call, expected):
+    with pytest.raises(InputError, match=expected):
+        call()
