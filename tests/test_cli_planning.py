@@ -48,7 +48,7 @@ def test_solve_prints_a_summary_and_writes_every_file(tcvrp, tmp_path):
 def test_an_unserved_customer_fails_only_if_all_must_be_served(tcvrp, rules, code):
     result = tcvrp(f"solve {QUICK} --vehicles 1 --rules {rules}")
     assert result.exit_code == code
-    assert "the whole fleet of 1 is in use" in result.stdout
+    assert "the day is 2 over the fleet's capacity" in result.stdout
 
 
 def test_flags_reach_the_solver(tcvrp, monkeypatch):

@@ -29,9 +29,12 @@ def test_a_recipes_runs_follow_one_another(tmp_path, monkeypatch):
     small = {"updates": 1, "sizes": [6], "batch_size": 4, "validation_instances": 1}
     for name, recipe in shipped.RECIPES.items():
         monkeypatch.setitem(shipped.RECIPES, name, [run | small for run in recipe])
-    shipped.main("soft-wait", out=tmp_path)
-    folders = [tmp_path / name for name in ("vrptw-1", "vrptw-2", "soft-wait-1", "soft-wait-2")]
-    assert sorted(tmp_path.iterdir()) == sorted(folders)
+    monkeypatch.setitem(shipped.RECIPES, "soft", shipped.RECIPES["soft"][:2])
+    monkeypatch.setattr(shipped, "SHIPPED", tmp_path / "package")
+    shipped.main("soft", out=tmp_path / "runs", replace=True)
+    assert agents.load(tmp_path / "package/soft").rules.soft_windows
+    folders = [tmp_path / "runs" / name for name in ("vrptw-1", "vrptw-2", "soft-1", "soft-2")]
+    assert sorted((tmp_path / "runs").iterdir()) == sorted(folders)
     assert [stored_settings(folder).init for folder in folders] == [None, *folders[:-1]]
 
 

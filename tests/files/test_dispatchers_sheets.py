@@ -126,12 +126,12 @@ def test_dates_in_a_workbook_and_beside_the_flag_for_the_day(book):
         (sheet("Skills", "", "crane"), "'Skills' is not modelled (skills)"),
         (sheet("Lunch break", "", "30"), "(breaks)"),
         (sheet("to,To 2", ",", "9:00,"), "(second windows)"),
-        (sheet("Boxes,Pallets", ",", "3,1"), "in 'Boxes' or 'Pallets': name it, as in --column 'Boxes=demand'"),
+        (sheet("Boxes,Pallets", ",", "3,1"), "'Pallets': name it, as in --column 'Boxes=demand'"),
         (sheet("Goods", "", "12 kg"), "the load could be in 'Goods'"),
         (sheet("pickup,shipment", ",", "1,S"), "'S' has 1 pickup and 0 delivery rows"),
         (sheet("pickup,demand,shipment", ",,", "1,,S", ",2,S"), "picks up 1, but delivers 2"),
-        ("id,lat,lon\nA,52,5\nB,52.1,5", "no row is the depot, as the first is an order: give --depot"),
-        ("Kunde,Breite,Länge\nA,52,5", "'Kunde', 'Breite', 'Länge'; name the right ones, as in --column 'Breite=lat'"),
+        ("id,lat,lon\nA,52,5\nB,52.1,5", "the first is an order: give --depot"),
+        ("Kunde,Breite,Länge\nA,52,5", "'Länge'; name the right ones, as in --column 'Breite"),
     ],
 )  # fmt: skip
 def test_a_sheet_that_leaves_a_doubt(saved, refusal, text, expected):

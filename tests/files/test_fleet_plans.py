@@ -128,7 +128,7 @@ def test_a_route_whose_vehicle_is_unclear_is_refused(saved, refusal, name, text,
         (
             {"demand": [0, 1, 4], "fleet": [Vehicle(5), Vehicle(2)]},
             [[1]],
-            "every vehicle that could serve it is in use",
+            "though vehicle 1 could",
         ),
         (
             {"demand": [0, 1, 9], "fleet": [Vehicle(2), Vehicle(5, name="van")]},

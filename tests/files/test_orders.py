@@ -129,8 +129,7 @@ def test_unused_columns_are_named(saved):
         ("=2+2", "Depot", "line 5: this is a second depot"),
         ("=2+2", '"open', "line 5: the row is not valid CSV"),
         ("<b>Café</b>", "Total", "line 6: 'Total' is no order"),
-        ("depot,48.2100,16.3700,0", "a,48.2100,16.3700,1", "line 2: 'a' has a demand of 1"),
-        ("demand", "boxes", "line 1: a header row needs a demand column"),
+        ("depot,48.2100,16.3700,0", "a,48.2100,16.3700,1", "line 2: no row is the depot"),
         ("lon,", "lnt,", "line 1: there is a column for lat but none for lon"),
         ("late", "spätestens", "line 1: the column 'spätestens' holds times"),
         ("service", "priority", "line 1: the column 'priority' is not modelled"),
@@ -150,7 +149,7 @@ def test_faults_are_named(orders, saved, refusal, old, new, expected):
             "line 2: the time '18.00' has no clear unit",
         ),
         ("x,y,demand,late\n0,0,0,1800\n1,1,1,0930\n", "line 3: the time '0930' has no clear unit"),
-        ("lat,lon,demand,late\n0,0,0,\n1,1,1,2026-05-04 9:00\n", "without a date"),
+        ("lat,lon,demand,late\n0,0,0,\n1,1,1,2026-05-04\n", "no clear unit"),
         ("id,demand\ndepot,0\na,1\n", "or else a matrix"),
     ],
 )

@@ -83,6 +83,6 @@ FLEET = Vocabulary(
         "open_route": "openroute openroutes open",
     },
     _NEVER | {"depots for single vehicles": r"(start|end|home)?(depot|lat|lon|lng|address)"},
-    ({"capacity"}, {"name", "shift_start"}, {"name", "count"}),
+    ({"capacity"}, {"name", "count"}),
 )
 IGNORE = "ignore"

@@ -128,11 +128,13 @@ def column_flag(heading: str, field: str) -> str:
     return f"--column {quoted(f'{heading}={field}')}"
 
 
-def is_header(cells: list[str], vocabulary: Vocabulary, chosen: Mapping[str, str]) -> bool:
+def is_header(
+    cells: list[str], vocabulary: Vocabulary, chosen: Mapping[str, str], *, surely: bool = False
+) -> bool:
     own = _own(chosen, vocabulary)
     fields = {_field_of(cell, vocabulary, own) for cell in cells} - {None, IGNORE}
     is_telling = any(fields >= each for each in vocabulary.telling)
-    return is_telling or len(fields) > (1 if "demand" in fields else 2)
+    return is_telling or (not surely and len(fields) > (1 if "demand" in fields else 2))
 
 
 def has_header(file: TextFile, chosen: Mapping[str, str]) -> bool:

@@ -51,7 +51,7 @@ def _worksheet(
             each
             for each in sheets
             for rows in [islice(each.rows(), MOST_TITLE_ROWS)]
-            if any(is_header(row.cells, vocabulary, options.columns) for row in rows)
+            if any(is_header(row.cells, vocabulary, options.columns, surely=True) for row in rows)
         ]
     if len(found) != 1:
         titles = ", ".join(quoted(each.title) for each in found or sheets)
