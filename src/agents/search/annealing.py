@@ -12,6 +12,8 @@ from agents.search import kernels
 from agents.search.building import new_state
 from agents.search.state import BEST, BEST_TOUR, NONE, State
 from tcvrp_env import Instance, Rules
+from tcvrp_env.jit import kernel
+from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.plan import split_routes
 from tcvrp_env.problem.tolerances import load_limit
 from tcvrp_env.step.routes import Excess
@@ -124,8 +126,8 @@ class Annealing:
             hot = self.heat * (effort if self.warm else effort**0.25)
             temperature = hot ** (1 - progress) * min(hot, _COLD) ** progress
             run["temperature"] = temperature * self._mean_leg()[1]
-            steps = np.array(_PENALTY_PACES) / (iterations + 1) ** 0.5
-            run["penalty_step"] = np.minimum(steps, _LARGEST_PENALTY_STEP)
+            root = (iterations + 1) ** 0.5
+            run["penalty_step"] = [min(p / root, _LARGEST_PENALTY_STEP) for p in _PENALTY_PACES]
             if not self.rules.capacity_penalty:
                 run["prize_share"] = 1 + self.prize_boost * max(1 - 2 * progress, 0)
 
@@ -146,13 +148,10 @@ class Annealing:
 
     def _mean_leg(self) -> tuple[float, float]:
         """Its length, and what driving it costs."""
-        state, long_leg = self.state, self.instance.extent[0] or 1.0
+        state, long_leg = self.state, float(self.instance.extent[0]) or 1.0
         routes = state.routes[: state.run["last_route"] + 1]
-        kinds, legs = state.fleet[routes["kind"]], routes["stops"] + (routes["stops"] > 0)
-        lengths = np.minimum(state.stops["before"]["distance"][routes["head"] + 1], long_leg * legs)
-        rates = kinds["distance_cost"] + kinds["duration_cost"] / self.instance.speed
-        length = float(lengths.sum() / max(legs.sum(), 1)) or long_leg
-        return length, float(lengths @ rates / max(legs.sum(), 1)) or length
+        length, cost = _mean_leg(routes, state.stops, state.fleet, self.instance.speed, long_leg)
+        return length or long_leg, cost or length or long_leg
 
     def _state_with(self, routes: Routes, vehicles: list[int]) -> State:
         state = new_state(self.instance, self.rules, self.seed)
@@ -160,3 +159,17 @@ class Annealing:
         tour = np.array([row for route in routes for row in (*route, NONE)], np.uint32)
         kernels.load(state, tour, np.array(list(map(self.instance.kind_of, vehicles)), np.uint32))
         return state
+
+
+@kernel
+def _mean_leg(
+    routes: Array, stops: Array, fleet: Array, speed: float, long_leg: float
+) -> tuple[float, float]:
+    length = cost = legs = 0.0
+    for route in routes:
+        if route.stops:
+            kind, driven = fleet[route.kind], stops[route.head + 1].before.distance
+            driven = min(driven, long_leg * (route.stops + 1))
+            length, legs = length + driven, legs + route.stops + 1
+            cost += driven * (kind.distance_cost + kind.duration_cost / speed)
+    return length / max(legs, 1), cost / max(legs, 1)

@@ -77,7 +77,7 @@ def _run_every_kernel() -> None:
     with event.install_listener("numba:compile", _Announcer()):
         annealing = Annealing(Instance([[0, 0], [1, 1]], capacity=1), Rules(), 0, [], [])
         annealing.extend()
-        kernels.improve(annealing.state, 1)
+        annealing.run(Budget(2, timed=False), threading.Event())
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
