@@ -122,6 +122,9 @@ def test_dates_in_a_workbook_and_beside_the_flag_for_the_day(book):
         (sheet("early", "2027-01-04 08:00", "2027-01-07 09:00"), "not those of one day or night"),
         (sheet("early", "2027-01-04 08:00", "2027-01-05 09:00", "10:00"), "'10:00' needs a date"),
         (sheet("early", "2027-01-04T08:00Z", "2027-01-04T09:00+01:00"), "several zones"),
+        (sheet("early", "2027-01-04 08:00", "2027-02-04 09:00"), "not those of one day or night"),
+        (sheet("shipment,type", ",", "s,from", "s,to"), "the type 'from' is not pickup or"),
+        (sheet("Weight (kg),Pickup (lb)", ",", "1,2"), "pickup is in lb, but the orders in kg"),
         (sheet("Delivery date", "", "Mon", "Tue"), "has several days"),
         (sheet("Skills", "", "crane"), "'Skills' is not modelled (skills)"),
         (sheet("Lunch break", "", "30"), "(breaks)"),
@@ -130,7 +133,7 @@ def test_dates_in_a_workbook_and_beside_the_flag_for_the_day(book):
         (sheet("Goods", "", "12 kg"), "the load could be in 'Goods'"),
         (sheet("pickup,shipment", ",", "1,S"), "'S' has 1 pickup and 0 delivery rows"),
         (sheet("pickup,demand,shipment", ",,", "1,,S", ",2,S"), "picks up 1, but delivers 2"),
-        ("id,lat,lon\nA,52,5\nB,52.1,5", "the first is an order: give --depot"),
+        ("id,lat,lon\nA,52,5\nB,52.1,5", "the first may be an order: give --depot"),
         ("Kunde,Breite,Länge\nA,52,5", "'Länge'; name the right ones, as in --column 'Breite"),
     ],
 )  # fmt: skip
@@ -232,3 +235,58 @@ def test_solomons_table_alone_and_lkh_3s_files(saved):
     rows = "NODE_COORD_SECTION\n1 0 0\n2 1 1\nDEMAND_SECTION\n1 0\n2 1\n"
     path = saved(f"{keys}{rows}TIME_WINDOW_SECTION\n1 0 99\n2 0 9\n", "t.vrptw")
     assert read(path).legs(0, 1)[0] == 1.4 < read(path, rounding="exact").legs(0, 1)[0]
+
+
+@pytest.mark.parametrize(
+    ("window", "hours"),
+    [
+        ("1:00-3:00 PM", [13, 15]),
+        ("11-1pm", [11, 13]),
+        ("9 - 11 am", [9, 11]),
+        ("12-2 PM", [12, 14]),
+    ],
+)
+def test_a_half_of_the_day_holds_for_both_ends_of_a_window(saved, window, hours):
+    found = read(saved(sheet("window", "7:00-19:00", window)), speed=30)
+    assert [found.early[1] / 60, found.late[1] / 60] == hours
+
+
+def test_types_of_stop_are_read_or_named_and_reach_the_driver(saved):
+    text = sheet("demand,type", "0,", "1,Collect", "2,Return", "3,Urgent")
+    with pytest.warns(FileWarning, match="planned as deliveries: 'Urgent'"):
+        found = read(saved(text), **VANS)
+    assert (found.pickup.tolist(), found.demand.tolist()) == ([0, 1, 2, 0], [0, 0, 0, 3])
+    assert found.details["type"] == ("", "Collect", "Return", "Urgent")
+    both = read(saved(sheet("demand,type,shipment", "0,,", "4,D,s", "4,P,s")), **VANS)
+    assert both.shipments[0] == (2, 1, 4)
+
+
+def test_a_shop_called_depot_stays_an_order(saved, refusal):
+    bare = "id,customer,lat,lon\n1,Baker,52.1,5.1\n2,Office Depot,52.2,5.2\n"
+    assert "no row is the depot" in refusal(saved(bare), speed=30)
+    weighed = "id,customer,lat,lon,demand\n1,Baker,52.1,5.1,1\n2,Office Depot,52.2,5.2,0\n"
+    for text in (bare, weighed):
+        assert read(saved(text), depot="52,5", **VANS).ids == ["depot", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "expected"),
+    [
+        ("Shift", "13:00-17:00", None),
+        ("Start time,End time", "1 PM,5 PM", None),
+        ("Hours", "13:00-17:00", "'Hours' is not known"),
+        ("Max volume", "12 m", "'Max volume' is not known"),
+        ("Start location", "Amersfoort", "depots for single vehicles"),
+        ("Max distance (m)", "5000", "max_distance is in m, but the orders in km"),
+    ],
+)
+def test_no_limit_in_a_sheet_of_vehicles_is_passed_over(saved, refusal, columns, cells, expected):
+    orders = saved(sheet("Weight (kg),window", "0,7:00-19:00", "1,"))
+    rows = f"name,capacity,available,{columns}\nred,9,no,{cells}\nblue,9,,{cells}"
+    options = {"fleet": saved(rows, "fleet.csv"), "speed": 30}
+    if expected:
+        assert expected in refusal(orders, **options)
+    else:
+        assert read(orders, **options).fleet == (Vehicle(9, name="blue", early=780, late=1020),)
+        options["fleet"] = saved(rows.replace("capacity", "capacity (lb)"), "fleet.csv")
+        assert "capacity is in lb, but the orders in kg" in refusal(orders, **options)

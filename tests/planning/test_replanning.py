@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 import agents
 import tcvrp_env
 from agents.cli import app
+from agents.cli.planning import time_of
 from tcvrp_env import InputError, Instance, Rules, evaluate, write_plan
 from tcvrp_env.files import judge_plan
 from tcvrp_env.files.formatting import changes
@@ -108,6 +109,53 @@ def test_a_customer_moves_only_to_save_more_than_the_stated_amount():
     assert replan(apart, later, 5, move_cost=19).progress.moved == {1: 0}
 
 
+def test_an_order_without_an_amount_is_a_delivery():
+    weightless = {"demand": dict.fromkeys("abc", 0)}
+    plan = evaluate(day(2, **weightless), [[1, 2, 3]])
+    held_up = replan(plan, day(2, **weightless, late={"c": 60}), 12, delays={0: 100})
+    assert (held_up.vehicles, held_up.missing) == ([0], [3])
+    assert named(replan(plan, day(2, **weightless, **NEW), 12))[1][1] == "n"
+
+
+def test_a_delay_while_waiting_for_a_window_is_told_and_so_is_overtime():
+    waits = day(early={"b": 100}, late={"a": 10, "b": 110}).replace(max_duration=160)
+    late = replan(evaluate(waits, [[1, 3, 2]]), waits, 70, delays={0: 100})
+    assert changes(late)["Late"] == [
+        "b: vehicle 1 begins at 170",
+        "vehicle 1 takes 195, over the longest shift of 160",
+    ]
+
+
+@pytest.mark.parametrize("heavier", "ac")
+def test_a_corrected_weight_leaves_nobody_out(heavier):
+    assert replan(PLAN, day(demand={heavier: 11}), 12).missing == []
+
+
+def test_a_loaded_order_that_is_optional_is_left_out_for_that_reason():
+    plan = replan(PLAN, day().replace(prize=[0, math.inf, math.inf, 3]), 12)
+    assert unserved_reasons(plan) == {"c": "it is optional, and the plan gives up its prize of 3"}
+
+
+def test_a_parcel_that_is_cancelled_and_restored_is_still_on_its_van(tmp_path):
+    write_plan(without := replan(PLAN, day(2, without=["c"]), 12), tmp_path / "p.json")
+    for plan in (without, tmp_path / "p.json"):
+        restored = replan(plan, day(2), 13)
+        assert restored.vehicles == [0] and restored.served == 3
+        assert restored.schedule[0][0].load == 6
+
+
+def test_rows_that_have_shifted_are_refused(tmp_path):
+    numbered = Instance([(x, 0) for x in range(0, 80, 10)], demand=1, capacity=9)
+    write_plan(evaluate(numbered, [range(1, 8)]), path := tmp_path / "p.json")
+    with pytest.raises(InputError, match="order 6 is at another place"):
+        replan(path, Instance(np.delete(numbered.coords, 6, 0), demand=1, capacity=9), 5)
+
+    vans = [tcvrp_env.Vehicle(10, name=name) for name in ("red", "blue")]
+    write_plan(evaluate(day().replace(fleet=vans), [[1, 2, 3]]), path)
+    with pytest.raises(InputError, match="vehicle 1 is 'red' in the plan, but 'blue' in the fleet"):
+        replan(path, day().replace(fleet=vans[::-1]), 5)
+
+
 def begun(plan, now):
     """All that has happened by then, by ids."""
     ids, found = plan.instance.ids, set()
@@ -160,7 +208,7 @@ def test_replanning_again_and_again_never_changes_the_past(seed, tmp_path):
             for v, r, s in zip(old.vehicles, old.routes, old.schedule, strict=True)
             if s[0].start < now < s[-1].departure
             for c in r
-            if old.instance.demand[c]
+            if old.instance.is_delivery[c]
         }
         for vehicle, route in zip(plan.vehicles, plan.routes, strict=True):
             assert all(loaded.get(instance.ids[c], vehicle) == vehicle for c in route)
@@ -192,6 +240,7 @@ def test_the_judge_still_holds_the_rest_of_a_replanned_day_to_the_rules():
         (day(), 301, "now is 301, which is outside the day, from 0 to 300"),
         (day(), -1, "outside the day"),
         (day(without=["b"]), 16, "vehicle 1 has been to 'b' or is on its way there"),
+        (day(more={"a": (10, 3)}), 5, "'a' or is on its way there, but its place has changed"),
         (day().replace(ids=list("wxyz")), 5, "not for these orders: none of its ids"),
         (day().replace(coords=[(0, 0), (90, 0), (0, 70), (50, 50)]), 5, "most of its legs"),
         (day().replace(open_routes=True), 5, "open routes"),
@@ -232,6 +281,8 @@ def test_the_command(tmp_path, monkeypatch):
     assert result.exit_code == 1 and "leaves at 10:10, back at 10:30): new" in result.stdout
     assert "missed: its window closes at 08:20, and a direct trip arrives at 08:35" in result.stdout
     assert run("check o.csv q.json").stdout == result.stdout.partition("\nWrote")[0]
+    with pytest.raises(InputError, match="goes out twice"):
+        run("check o.csv q.csv")
     document = json.loads(Path("q.json").read_text())
     Path("bad.json").write_text(json.dumps(document | {"times": [[1]]}))
     for line, expected in {
@@ -243,3 +294,10 @@ def test_the_command(tmp_path, monkeypatch):
     }.items():
         with pytest.raises(InputError, match=expected):
             run(f"replan o.csv {line}")
+
+
+def test_now_after_midnight_is_on_a_night_plans_second_day():
+    night = Instance([(0, 0), (1, 0)], early=[1320, 0], late=[1800, 1800], capacity=1)
+    assert [time_of(text, night) for text in ("1500", "30")] == [1500, 30]
+    night = night.replace(clock_times=True)
+    assert [time_of(text, night) for text in ("23:00", "00:30", "12:00")] == [1380, 1470, 720]

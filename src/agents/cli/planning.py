@@ -1,5 +1,6 @@
 """`tcvrp solve` and `tcvrp check`. Imports wait until a command runs, to keep `--help` quick."""
 
+import math
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -116,7 +117,10 @@ def time_of(text: str, instance: "Instance") -> float:
     if instance.clock_times:
         if (minutes := parse_clock(text.strip())) is None:
             raise InputError(f"--now is {text!r}, and must be a clock time such as 10:00")
-        return minutes
+        is_next_day = (
+            minutes < instance.opening and minutes + 24 * 60 <= instance.late[0] < math.inf
+        )
+        return minutes + 24 * 60 * bool(is_next_day)
     try:
         return float(text)
     except ValueError:

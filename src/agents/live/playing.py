@@ -64,7 +64,7 @@ def run_live_day(
 def _buffers(obs: Observation) -> Reserves:
     """The baselines' own, which take no account of orders to come."""
     noise = float(obs["vehicle"][OWN_AT.travel_noise])
-    return Reserves(margin=0.1, closing=0.1 * noise, windows=0.05 * noise)
+    return Reserves(margin=0.06, closing=0.1 * noise, windows=0.05 * noise)
 
 
 def _steering(agent: object) -> Steering:

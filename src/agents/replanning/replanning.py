@@ -65,9 +65,7 @@ def replan(
     vehicle_of = {
         label: v for v, route in zip(old.vehicles, old.routes, strict=True) for label in route
     }
-    former = {
-        row: vehicle_of[label] for row, label in enumerate(instance.ids) if label in vehicle_of
-    }
+    former = {row: vehicle_of[k] for k, row in instance.row_of.items() if k in vehicle_of}
     search = _Search(former, check_number("move_cost", move_cost), seed)
     # Only an order without a vehicle is a reason to send one out again before its time.
     is_second_round = bool(start.unserved or start.violations)
@@ -98,7 +96,9 @@ class _Search:
             return legal
         release = np.where(plan.instance.release > progress.now, plan.instance.release, -np.inf)
         owners, fleet = self._owners(plan, slots), [slot.kind for slot in slots]
-        remainder = Remainder.of(plan.instance, customers, fleet, owners, release=release)
+        waiting = np.flatnonzero(plan.instance.is_delivery | (release > -np.inf)).tolist()
+        at_depot = [*set(waiting).difference(*(slot.aboard for slot in slots))]
+        remainder = Remainder.of(plan.instance, customers, fleet, owners, at_depot, release=release)
         start = [(k, plan.routes[s.route]) for k, s in enumerate(slots) if s.route is not None]
         tours = search_remainder(remainder, plan.rules, start, budget, self.seed)
 

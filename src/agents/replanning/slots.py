@@ -104,14 +104,14 @@ def _on_road(plan: Plan, progress: Progress, kind: Vehicle, index: int, gives_up
     shipped = sum(
         each.amount for each in instance.shipments if each.target in aboard and each.origin in nodes
     )
-    stays = here.load - shipped - instance.demand[list(aboard.intersection(past.loaded))].sum()
+    goods = shipped + instance.demand[list(aboard.intersection(past.loaded))].sum()
     driven = float(instance.legs(nodes[:-1], nodes[1:])[0].sum())
     left = replace(
         kind,
         start=here.node,
         early=free,
         late=max(kind.late, free),
-        capacity=max(kind.capacity - max(stays, 0.0), LEAST_ROOM),
+        capacity=max(kind.capacity - max(here.load - goods, 0.0), goods, LEAST_ROOM),
         max_distance=max(kind.max_distance - driven, 0.0),
         max_duration=max(kind.max_duration - (free - stops[0].departure), 0.0),
         fixed_cost=0.0,

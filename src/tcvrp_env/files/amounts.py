@@ -11,7 +11,10 @@ from tcvrp_env.files.text import quoted
 from tcvrp_env.files.unused_columns import holds_times, words_of
 from tcvrp_env.problem.geometry import Array
 
-_PICKUP = re.compile(r"pick[ -]?up|collection|backhaul", re.IGNORECASE)
+_PICKUP = re.compile(r"(pick[ -]?up|collect(ion)?|backhaul|return)s?|pu?", re.IGNORECASE)
+_DELIVERY = re.compile(
+    r"(deliver[yi]?e?|drop[ -]?(off)?|customer|client|order|stop)s?|d|", re.IGNORECASE
+)
 _AMOUNT = re.compile(r"(?!0\d)\d{1,6}([.,]\d+)*")
 _BEGINS_WITH_AMOUNT = re.compile(r"\d{1,6}([.,]\d+)*(\s*[^\W\d]+)?")
 _NO_LOAD = re.compile(
@@ -41,13 +44,15 @@ def guess_load(sheet: Sheet, *, has_capacity: bool) -> str | None:
     return None
 
 
-def read_amounts(sheet: Sheet) -> tuple[dict[str, Array], list[tuple[int, int, float]]]:
+def read_amounts(sheet: Sheet, depot: int) -> tuple[dict[str, Array], list[tuple[int, int, float]]]:
     """The columns `demand` and `pickup`, and the shipments, whose amounts are in neither."""
     # An order has one amount or the other, so beside pickups an empty cell is no oversight.
     has_other = sheet.cells.keys() & {"pickup", "shipment"} or "demand" not in sheet.cells
     demand = sheet.numbers("demand", empty=0.0 if has_other else None)
     pickup = sheet.numbers("pickup", empty=0.0)
     is_typed = np.array([bool(_PICKUP.fullmatch(cell)) for _, cell in sheet.column("type")])
+    check_same_unit(sheet, "pickup", sheet.header.unit("demand"))
+    _name_unknown_types(sheet, depot, is_typed)
     moves = is_typed & (pickup == 0)
     pickup[moves], demand[moves] = demand[moves], 0
 
@@ -68,3 +73,25 @@ def read_amounts(sheet: Sheet) -> tuple[dict[str, Array], list[tuple[int, int, f
         shipments.append((origin, target, float(amount)))
         pickup[origin] = demand[target] = 0
     return {"demand": demand, "pickup": pickup}, shipments
+
+
+def check_same_unit(sheet: Sheet, field: str, expected: str) -> None:
+    """Where both are stated."""
+    stated = sheet.header.unit(field)
+    if stated and expected and stated.strip(" s.") != expected.strip(" s."):
+        remedy = f"convert it to {expected}"
+        raise sheet.header.error(f"{field} is in {stated}, but the orders in {expected}: {remedy}")
+
+
+def _name_unknown_types(sheet: Sheet, depot: int, is_pickup: Array) -> None:
+    """A type may be anything, such as "Business". In a shipment it must say which end this is."""
+    unknown = {}
+    for row, ((line, cell), (_, shipment)) in enumerate(
+        zip(sheet.column("type"), sheet.column("shipment"), strict=True)
+    ):
+        if row != depot and not is_pickup[row] and not _DELIVERY.fullmatch(cell):
+            unknown[cell] = line
+            if shipment and "pickup" not in sheet.cells:
+                raise sheet.file.error(f"the type {quoted(cell)} is not pickup or delivery", line)
+    if unknown and "pickup" not in sheet.cells:
+        sheet.file.warn(f"planned as deliveries: {', '.join(map(quoted, [*unknown][:10]))}")

@@ -11,6 +11,7 @@ _LAST_HOUR = 47  # 25:00 is one in the morning of the next day
 CLOCK_MINUTES = 60 * (_LAST_HOUR + 1)
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}  # in seconds
 _RANGE = re.compile(r"\s*(?:[-–—]|\bto\b)\s*")
+_BARE_HOUR = re.compile(r"([1-9]|1[0-2])([:.][0-5]\d)?")
 _CLOCK = re.compile(
     r"""(?P<hour>\d{1,2})
         (?: \s?(?P<mark>[:.h])\s? (?P<minute>[0-5]\d) (?: :(?P<second>[0-5]\d(?:\.\d+)?) )? )?
@@ -39,8 +40,13 @@ def to_minutes(amount: _Amount, unit: str) -> _Amount:
 
 
 def split_window(text: str) -> list[str]:
-    """The ends of 8:00-12:00 or of 8 to 12."""
-    return _RANGE.split(text)
+    """The ends of 8:00-12:00 or of 8 to 12. In 1-3 pm, the pm holds for both."""
+    ends = _RANGE.split(text)
+    last = _CLOCK.fullmatch(ends[-1])
+    if len(ends) == 2 and last and last["half"] and _BARE_HOUR.fullmatch(ends[0]):
+        start, end = parse_clock(f"{ends[0]} pm") or 0, parse_clock(ends[1]) or 0
+        ends[0] += " pm" if start < end else " am"
+    return ends
 
 
 def format_clock(minutes: float, *, seconds: bool = False) -> str:

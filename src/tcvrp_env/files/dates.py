@@ -39,7 +39,8 @@ def day_offsets(file: Table, lines: dict[str, int]) -> dict[str, int]:
     for is_day_first in (False, True):
         with suppress(ValueError, OverflowError):
             days: dict[str, date] = {
-                text: parser.parse(text, dayfirst=is_day_first).date() for text in lines
+                text: parser.parse(text, dayfirst=is_day_first and not text[:4].isdigit()).date()
+                for text in lines
             }
             offsets = {text: (day - min(days.values())).days * _DAY for text, day in days.items()}
             readings += [offsets] * (max(offsets.values()) <= _DAY)

@@ -73,8 +73,10 @@ FLEET = Vocabulary(
         "name": "name vehicle van vehicleid id type",
         "capacity": "capacity payload maxload",
         "count": "count vehicles",
-        "shift_start": "shiftstart start early from",
-        "shift_end": "shiftend end late to",
+        "shift_start": "shiftstart start starttime early from",
+        "shift_end": "shiftend end endtime late to",
+        "shift": "shift",
+        "available": "available active",
         "max_shift": "maxshift maxhours maxduration",
         "max_distance": "maxdistance range",
         "fixed_cost": "fixedcost",
@@ -82,7 +84,8 @@ FLEET = Vocabulary(
         "hour_cost": "hourcost costperhour",
         "open_route": "openroute openroutes open",
     },
-    _NEVER | {"depots for single vehicles": r"(start|end|home)?(depot|lat|lon|lng|address)"},
+    _NEVER
+    | {"depots for single vehicles": r"(start|end|home)?(depot|lat|lon|lng|address|location)"},
     ({"capacity"}, {"name", "count"}),
 )
 IGNORE = "ignore"

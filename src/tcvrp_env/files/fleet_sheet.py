@@ -4,17 +4,19 @@ import re
 from typing import Any
 
 from tcvrp_env.errors import InputError, check_flag, check_number
-from tcvrp_env.files.clock import parse_clock
+from tcvrp_env.files.amounts import check_same_unit
+from tcvrp_env.files.clock import parse_clock, split_window
 from tcvrp_env.files.contents import Contents
 from tcvrp_env.files.fields import IGNORE
 from tcvrp_env.files.headers import column_flag
 from tcvrp_env.files.sheet import Sheet
 from tcvrp_env.files.text import quoted
+from tcvrp_env.files.unused_columns import holds_times
 from tcvrp_env.problem.fleet import MAX_KINDS, Vehicle
 
 _DAY = 24 * 60
 _NUMBERS = ("capacity", "count", "max_distance", "fixed_cost", "distance_cost", "hour_cost")
-_LIKE_A_LIMIT = re.compile(r"[1-9]?\d{1,4}([.,:]\d+)*")  # phone numbers are longer
+_LIKE_A_LIMIT = re.compile(r"[1-9]?\d{1,4}([.,:]\d+)*( ?[a-z]{1,3})?")  # a phone's is longer
 
 
 def vehicle_fields(given: dict[str, Any], contents: Contents) -> dict[str, Any]:
@@ -41,8 +43,10 @@ def read_fleet(sheet: Sheet, contents: Contents, overrides: dict[str, Any]) -> l
     """An empty cell is no limit and no cost. `overrides` are `Vehicle`'s fields, for every row."""
     if len(contents.depots) > 1 or len(sheet.rows) > MAX_KINDS:
         raise sheet.file.error(f"a sheet of vehicles has up to {MAX_KINDS:,} rows, and one depot")
-    _refuse_unused(sheet)
-    fleet, is_open = [], sheet.flags("open_route")
+    _check_unused(sheet)
+    check_same_unit(sheet, "capacity", "" if contents.guessed_load else contents.load_unit)
+    check_same_unit(sheet, "max_distance", "km" if contents.geographic else "")
+    fleet, is_open, is_available = [], sheet.flags("open_route"), sheet.flags("available")
     shared = {name: each for name, each in contents.fleet.items() if not isinstance(each, list)}
     for row, line in enumerate(sheet.lines):
         cells = {name: column[row] for name, column in sheet.cells.items() if column[row]}
@@ -50,7 +54,7 @@ def read_fleet(sheet: Sheet, contents: Contents, overrides: dict[str, Any]) -> l
             name: sheet.numerals.read(line, name, cells[name]) for name in _NUMBERS if name in cells
         }
         fields |= _times(sheet, line, cells, contents) | {"open_routes": is_open[row]}
-        if fields.get("count") == 0:
+        if fields.get("count") == 0 or ("available" in cells and not is_available[row]):
             continue
         try:
             fields = shared | vehicle_fields(fields, contents) | overrides
@@ -66,6 +70,12 @@ def read_fleet(sheet: Sheet, contents: Contents, overrides: dict[str, Any]) -> l
 
 def _times(sheet: Sheet, line: int, cells: dict[str, str], contents: Contents) -> dict[str, float]:
     found = {}
+    if "shift" in cells:
+        if len(ends := split_window(cells["shift"])) != 2:
+            raise sheet.file.error(
+                f"the shift {quoted(cells['shift'])} is not like 8:00-16:00", line
+            )
+        cells = dict(zip(("shift_start", "shift_end"), ends, strict=True)) | cells
     for name, field in (("shift_start", "early"), ("shift_end", "late")):
         if name in cells:
             if (minutes := parse_clock(cells[name])) is None and not contents.clock_times:
@@ -90,12 +100,18 @@ def _times(sheet: Sheet, line: int, cells: dict[str, str], contents: Contents) -
     return found
 
 
-def _refuse_unused(sheet: Sheet) -> None:
+def _check_unused(sheet: Sheet) -> None:
     """A column of numbers or times is likely a limit or a cost, which a plan must not pass over."""
+    unused = []
     for position in sheet.header.unused():
         heading, cells = sheet.header.headings[position], sheet.cells_at(position)
-        if any(cells) and all(map(_LIKE_A_LIMIT.fullmatch, filter(None, cells))):
+        if not (filled := [cell for cell in cells if cell]):
+            continue
+        unused.append(quoted(heading))
+        if holds_times(heading, cells) or all(map(_LIKE_A_LIMIT.fullmatch, filled)):
             fields = ", ".join(sheet.header.vocabulary.spellings)
             read, ignore = column_flag(heading, "FIELD"), column_flag(heading, IGNORE)
             remedy = f"give {read} ({fields}), or {ignore}"
             raise sheet.header.error(f"the column {quoted(heading)} is not known: {remedy}")
+    if unused:
+        sheet.file.warn(f"columns not used: {', '.join(unused)}")

@@ -43,8 +43,10 @@ def in_minutes(instance: Instance) -> bool:
     return instance.clock_times or instance.geographic
 
 
-def format_span(instance: Instance, time: float) -> str:
-    return f"{format_amount(time / 60, 1)} h" if in_minutes(instance) else format_amount(time)
+def format_span(instance: Instance, time: float, decimals: int = 1) -> str:
+    if in_minutes(instance):
+        return f"{format_amount(time / 60, decimals)} h"
+    return format_amount(time)
 
 
 def format_load(instance: Instance, amount: float) -> str:
@@ -120,8 +122,18 @@ def changes(plan: Plan) -> dict[str, list[str]]:
                     f"{name}: from {vehicle_label(instance, former[stop.node])} to {label}"
                 )
             if stop.lateness:
-                late.append(f"{name}: {label} arrives at {format_time(instance, stop.arrival)}")
+                verb = "begins" if stop.wait else "arrives"
+                late.append(f"{name}: {label} {verb} at {format_time(instance, stop.start)}")
+        if trip.duration > trip.vehicle.max_duration * (1 + 1e-6):
+            late.append(f"{label} {overtime(instance, trip)}")
     return {"Moved": moved, "Late": late}
+
+
+def overtime(instance: Instance, trip: Trip) -> str:
+    """Loading included, as in a sheet's longest shift."""
+    limit = trip.vehicle.max_duration + _shift(trip) - trip.duration
+    took, most = (format_span(instance, each, decimals=2) for each in (_shift(trip), limit))
+    return f"takes {took}, over the longest shift of {most}"
 
 
 def _shift(trip: Trip) -> float:

@@ -32,7 +32,7 @@ def read_orders(
         raise file.error(f"{quoted(ids[-1])} is no order: remove the row of sums", sheet.lines[-1])
 
     details = details_of(sheet, depot)
-    columns, shipments = read_amounts(sheet)
+    columns, shipments = read_amounts(sheet, depot)
     coords, geographic = read_places(sheet, ids, depot, has_matrix=has_matrix)
     if coords is not None:
         columns["coords"] = coords
@@ -74,9 +74,9 @@ def _depot(sheet: Sheet) -> int:
         all(map(_NO_AMOUNT.fullmatch, amounts)) if amounts else cells.get("id", "0")[0] == "0"
     )
     if not is_first or not (amounts or "id" in cells):
-        remedy = "give --depot LAT,LON, or add a row with the id depot"
+        remedy = "give --depot LAT,LON, or give its row the id depot"
         raise sheet.file.error(
-            f"no row is the depot, as the first is an order: {remedy}", sheet.lines[0]
+            f"no row is the depot, as the first may be an order: {remedy}", sheet.lines[0]
         )
     return 0
 
@@ -88,15 +88,16 @@ def _labelled_depot(sheet: Sheet) -> int | None:
         sheet.cells_at(at) for at, text in headings if header.field_of(text) in ("id", "type")
     ]
     amounts = zip(sheet.column("demand"), sheet.column("pickup"), strict=True)
+    places = [cell for _, cell in sheet.column("lat" if "lat" in sheet.cells else "x")]
     for row, ((_, demand), (_, pickup)) in enumerate(amounts):
         labels = [cells[row] for cells in naming]
-        # "North depot" is one; a shop of that name that orders something is not.
-        if any(label.casefold() == "depot" for label in labels) or (
-            _NO_AMOUNT.fullmatch(demand + pickup)
-            and (sheet.options.depot is None or "demand" in sheet.cells)
-            and any(map(_DEPOT_WORD.search, labels))
-        ):
+        if any(label.casefold() == "depot" for label in labels):
             marked.add(row)
+        # "North depot" may be one; a shop of that name that orders something is not.
+        elif _NO_AMOUNT.fullmatch(demand + pickup) and any(map(_DEPOT_WORD.search, labels)):
+            is_likely = "demand" in sheet.cells if sheet.options.depot is None else not places[row]
+            if is_likely or any(map(_DEPOT_WORD.fullmatch, labels)):
+                marked.add(row)
     if len(marked) > 1:
         first, second = (sheet.lines[row] for row in sorted(marked)[:2])
         raise sheet.file.error(

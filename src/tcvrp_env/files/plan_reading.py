@@ -1,7 +1,7 @@
 """Routes from a plan file, ours or another solver's, as rows of an instance."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 from math import inf
 from typing import Any
 from unicodedata import normalize
@@ -109,6 +109,9 @@ def _customers(
     first, last = node_of[visits[0][1]], node_of[visits[-1][1]]
     if first == kind.start and kind.end in (last, None):
         visits = visits[1:] if kind.end is None else visits[1:-1]
+    for (_, label), (line, following) in pairwise(visits):
+        if label == following and node_of[label] < instance.depots:
+            raise file.error("this vehicle goes out twice: check the replanned plan's .json", line)
     for line, label in visits:
         if node_of[label] < instance.depots:
             end = "its last customer" if kind.end is None else quoted(instance.ids[kind.end])

@@ -160,7 +160,7 @@ def _trip_record(instance: Instance, vehicle: int, trip: Trip) -> dict[str, Any]
 
 def _json(plan: Plan) -> str:
     instance, reasons = plan.instance, unserved_reasons(plan)
-    trips = zip(plan.vehicles, plan.trips, strict=True)
+    trips, timetable = zip(plan.vehicles, plan.trips, strict=True), plan.timetable
     document = {
         "format_version": FORMAT_VERSION,
         "instance": instance.name,
@@ -178,13 +178,14 @@ def _json(plan: Plan) -> str:
         "violations": plan.violations,
         "trips": [_trip_record(instance, vehicle, trip) for vehicle, trip in trips],
         "schedule": [_stop_records(instance, trip) for trip in plan.trips],
-        "times": plan.timetable.times,
+        "times": timetable.times,
+        "places": timetable.places,
     }
     if progress := plan.progress:
         document["progress"] = {
             "now": progress.now,
             "frozen": [len(past.times) for past in progress.pasts],
-            "loaded": plan.timetable.loaded,
+            "loaded": timetable.loaded,
             "ready": {vehicle + 1: _finite(time) for vehicle, time in progress.ready.items()},
             "moved": {instance.ids[row]: vehicle + 1 for row, vehicle in progress.moved.items()},
         }

@@ -38,9 +38,9 @@ def _read_progress(path: FilePath, instance: Instance) -> Progress | None:
         return None
     with _damage_named(file):
         old, stored = _timetable(document), document["progress"]
-        row_of = {label: row for row, label in enumerate(instance.ids)}
+        row_of = instance.row_of
         pasts = [
-            Past(times[:count], [row_of[each] for each in loaded or () if each in row_of], load)
+            Past.of(times[:count], loaded or (), load, instance)
             if (count := check_count("frozen", frozen, least=0, most=len(times)))
             else Past()
             for frozen, times, loaded, load in zip(
@@ -62,11 +62,13 @@ def _timetable(document: dict[str, Any]) -> Timetable:
         document.get("progress"),
     )
     loaded = progress["loaded"] if progress else [None] * len(routes)
-    for route, stops, *_ in zip(routes, schedule, exact, numbers, loaded, strict=True):
+    names = [str(trip["vehicle_name"]) for trip in document.get("trips", ())] or [""] * len(routes)
+    for route, stops, *_ in zip(routes, schedule, exact, numbers, names, loaded, strict=True):
         if not route or route != [str(stop["id"]) for stop in stops[1 : len(route) + 1]]:
             raise InputError("its routes differ from its schedule: write it again with tcvrp check")
     return Timetable(
         [check_count("a vehicle's number", number) - 1 for number in numbers],
+        names,
         routes,
         [[Times(*(_time(each) for each in stop)) for stop in stops] for stops in exact],
         [check_number("a load", stops[0]["load"]) for stops in schedule],
@@ -78,6 +80,7 @@ def _timetable(document: dict[str, Any]) -> Timetable:
             )
             for number, time in (progress["ready"] if progress else {}).items()
         },
+        {label: [float(x), float(y)] for label, (x, y) in document.get("places", {}).items()},
     )
 
 

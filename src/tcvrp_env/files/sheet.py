@@ -15,7 +15,7 @@ from tcvrp_env.files.text import Row, Table, quoted
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import MAX_CUSTOMERS
 
-_LABELS = ("id", "name", "type", "shipment", "window")  # the fields that hold no number
+_LABELS = ("id", "name", "type", "shipment", "window", "shift")  # the fields that hold no number
 _YES, _NO = ("1", "true", "yes", "y", "x"), ("", "0", "false", "no", "n")
 
 

@@ -3,7 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tcvrp_env.files.formatting import format_amount, format_load, format_time, vehicle_label
+from tcvrp_env.files.formatting import (
+    format_amount,
+    format_load,
+    format_time,
+    overtime,
+    vehicle_label,
+)
 from tcvrp_env.problem.driving import Driver, Trip, drive_alone
 from tcvrp_env.problem.plan import Plan
 from tcvrp_env.problem.tolerances import load_limit
@@ -53,6 +59,9 @@ def _left_on_board(plan: Plan) -> dict[int, str]:
     ):
         carried = past.loaded if trip.stops[-1].departure > _now(plan) else ()
         for customer in unserved.intersection([*carried, *instance.partner[route].tolist()]):
+            if instance.prize[customer] < float("inf"):
+                reasons[customer] = _passed_over(plan, customer, is_vehicle_free=False)
+                continue
             late = format_time(instance, instance.late[customer])
             limits = f"by {late} and keep" if late else "and keep"
             reasons[customer] = (
@@ -137,6 +146,8 @@ def _impossible(plan: Plan, kind: int, trip: Trip) -> str:
             is_shipped = instance.partner[stop.node]
             window = f"the window of {instance.ids[stop.node]}" if is_shipped else "its window"
             reason = f"{window} closes at {limit}, and a direct trip arrives at {arrival}"
+    elif trip.duration > trip.vehicle.max_duration and len(trip.violations) == 1:
+        reason = f"a trip for it alone {overtime(instance, trip)}"
     if len(instance.fleet) == 1:
         return reason
     label = vehicle_label(instance, instance.first_vehicles[kind])

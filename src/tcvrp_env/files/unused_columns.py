@@ -40,7 +40,7 @@ def details_of(sheet: Sheet, depot: int) -> dict[str, list[str]]:
         sheet.file.warn(f"columns not used: {', '.join(unused)}")
 
     details: dict[str, list[str]] = {}
-    planned = {at for field, at in header.positions.items() if field != "shipment"}
+    planned = {at for field, at in header.positions.items() if field not in ("shipment", "type")}
     for position, heading in enumerate(header.headings):
         if position not in planned and any(cells := sheet.cells_at(position)):
             is_own = heading and heading not in details

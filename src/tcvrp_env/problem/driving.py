@@ -7,6 +7,7 @@ so that each checks the other.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -162,11 +163,12 @@ class Driver:
             times = Times(opening + arrival, opening + start, opening + time)
             if index < frozen:
                 times = past.times[index]
-                arrival, time = times.arrival - opening, times.departure - opening
+                arrival, start, time = (each - opening for each in times)
                 time = max(time, ready - opening) if index < len(route) else time
             is_customer = index <= len(route)
             delivered += self.demand[node] * is_customer
-            lateness = arrival - late if self._exceeds(arrival, late) else 0.0
+            there = start if index < frozen else arrival  # a delay can strike while it waits
+            lateness = there - late if self._exceeds(there, late) else 0.0
             if lateness and not self.rules.soft_windows and index >= frozen:
                 end = "ends its shift" if vehicle.end is None else "reaches the depot"
                 place = f"reaches customer {ids[node]}" if is_customer else end
@@ -175,7 +177,9 @@ class Driver:
             stops.append(Stop(node, *times, delivered, *misses, loads[min(index, len(route))]))
 
         load, duration = max(loads), time - leaves
-        if load > tolerances.load_limit(vehicle.capacity):
+        # What is on board already is a fact, whatever its weight turns out to be.
+        rises = [now for before, now in pairwise(loads[frozen - 1 :]) if now > before]
+        if (max(rises, default=0) if frozen else load) > tolerances.load_limit(vehicle.capacity):
             violations.append(f"carries {load:.8g}, over capacity {vehicle.capacity:.8g}")
         if distance > tolerances.distance_limit(vehicle.max_distance):
             violations.append(f"is {distance:g} long, over max_distance {vehicle.max_distance:g}")
@@ -209,7 +213,7 @@ class Driver:
             violations += [
                 f"has left without the goods for {ids[customer]}"
                 for customer in route[len(past.times) - 1 :]
-                if self.demand[customer] and customer not in past.loaded
+                if self.instance.is_delivery[customer] and customer not in past.loaded
             ]
         on_board, has_picked_up = {}, False
         for customer in route:

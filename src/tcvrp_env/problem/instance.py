@@ -205,6 +205,11 @@ class Instance:
         return range(self.depots, self.num_nodes)
 
     @cached_property
+    def row_of(self) -> dict[str, int]:
+        """Each customer's row, by its id."""
+        return {self.ids[row]: row for row in self.customers}
+
+    @cached_property
     def features(self) -> frozenset[str]:
         """Those of FEATURES that it uses."""
         has = {
@@ -226,6 +231,13 @@ class Instance:
         for origin, target, _ in self.shipments:
             partner[origin], partner[target] = target, origin
         return partner
+
+    @cached_property
+    def is_delivery(self) -> Array:
+        """(nodes,) goods for it are loaded at the depot. An order without any amount counts."""
+        found: Array = (self.demand > 0) | ((self.pickup == 0) & (self.partner == 0))
+        found[: self.depots] = False
+        return found
 
     @property
     def counts(self) -> list[int]:

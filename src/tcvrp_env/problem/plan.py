@@ -67,16 +67,20 @@ class Plan:
 
     @property
     def timetable(self) -> Timetable:
-        ids, progress = self.instance.ids, self.progress
+        ids, coords, progress = self.instance.ids, self.instance.coords, self.progress
         pasts = progress.pasts if progress else [Past()] * len(self.routes)
         return Timetable(
             self.vehicles,
+            [trip.vehicle.name for trip in self.trips],
             [[ids[customer] for customer in route] for route in self.routes],
             [[Times(s.arrival, s.start, s.departure) for s in stops] for stops in self.schedule],
             [stops[0].load for stops in self.schedule],
-            [[ids[each] for each in past.loaded] if past.times else None for past in pasts],
+            [[*(ids[c] for c in p.loaded), *p.cancelled] if p.times else None for p in pasts],
             progress.now if progress else None,
             progress.ready if progress else {},
+            {}
+            if coords is None
+            else {k: coords[c].tolist() for k, c in self.instance.row_of.items()},
         )
 
     @property

@@ -32,6 +32,7 @@ class Remainder:
     real_depots: int  # the others are places on the road
     owners: Mapping[int, Owner]  # by the remainder's rows; of a shipment, by its origin's
     ways_home: Array  # (kinds,) what one on the road costs even if it serves nobody else
+    at_depot: Array  # (nodes,) orders that are not loaded yet; of a shipment, both ends
 
     @staticmethod
     def of(
@@ -39,12 +40,13 @@ class Remainder:
         customers: Iterable[int],
         fleet: Sequence[Vehicle],
         owners: Mapping[int, Owner],
+        at_depot: Sequence[int] = (),
         **changes: Array,
     ) -> "Remainder":
         """All is by the rows of `whole`, and a vehicle may start at a customer.
 
         A shipment whose origin is not among `customers` is on board, and so is a delivery now.
-        `changes` replace columns of `whole`.
+        Only a vehicle that has not left can serve those `at_depot`. `changes` replace columns.
         """
         on_road = [kind.start for kind in fleet if kind.start >= whole.depots]
         depots, left = whole.depots + len(on_road), sorted(customers)
@@ -83,20 +85,9 @@ class Remainder:
             if row in new_row
         }
         ways_home = np.array([_way_home(whole, each) for each in fleet])
-        return Remainder(instance, rows, whole.depots, own, ways_home)
-
-    @cached_property
-    def at_depot(self) -> Array:
-        """(nodes,) true for orders that are not loaded yet; of a shipment, for both ends."""
-        instance, waits = (
-            self.instance,
-            (self.instance.demand > 0) | (self.instance.release > -np.inf),
-        )
-        for row, owner in self.owners.items():
-            waits[[row, instance.partner[row]]] &= owner.move_cost < np.inf
-        waits[: instance.depots] = False
-        either: Array = waits | waits[instance.partner]
-        return either
+        waits = np.isin(rows, at_depot) & (np.arange(len(rows)) >= depots)
+        waits |= waits[instance.partner]
+        return Remainder(instance, rows, whole.depots, own, ways_home, waits)
 
     def allowed(self, kind: int, route: Iterable[int]) -> list[int]:
         """The own rows of those on a route of the whole day that this kind may still serve."""
