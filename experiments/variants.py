@@ -1,4 +1,4 @@
-"""Search on the public benchmarks of fleets, depots, prizes, backhauls and shipments. One core."""
+"""Planners on the public benchmarks of fleets, depots, prizes, backhauls and shipments. One core."""
 
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,12 @@ LI_LIM = {
 app = typer.Typer()
 
 
-def costs(instances: list[Instance], method: str, seconds: float, seeds: int, **rules: Any) -> Any:
+def costs(
+    instances: list[Instance], method: str, seconds: float, seeds: int, **options: Any
+) -> Any:
     """(seeds, instances); infinite where a plan is not feasible."""
     runs = (
-        agents.solve_many(instances, method=method, seconds=seconds, seed=seed, **rules)
+        agents.solve_many(instances, method=method, seconds=seconds, seed=seed, **options)
         for seed in range(seeds)
     )
     return np.array([[plan.cost if plan.feasible else np.inf for plan in run] for run in runs])
@@ -31,6 +33,8 @@ def costs(instances: list[Instance], method: str, seconds: float, seeds: int, **
 
 def mean_gap(gaps: Any) -> str:
     """With its 95% interval over all runs."""
+    if gaps.size == 1:
+        return format_gap(gaps.mean(), np.nan)
     margin = stats.t.ppf(0.975, gaps.size - 1) * stats.sem(gaps, axis=None)
     return format_gap(gaps.mean(), margin)
 
@@ -54,19 +58,26 @@ def families(folders: list[Path], seconds: float = 1.0, runs: int = 8) -> None:
 
 
 @app.command()
-def li_lim(folder: Path, seconds: float = 0.25, seeds: int = 20) -> None:
+def li_lim(folder: Path, seconds: float = 0.25, seeds: int = 20, method: str = "search") -> None:
     instances = [read(folder / f"{name}.txt") for name in LI_LIM]
-    gaps = costs(instances, "search", seconds, seeds) / list(LI_LIM.values()) - 1
-    rows = [[name, mean_gap(own)] for name, own in zip(LI_LIM, gaps.T, strict=True)]
+    gaps = costs(instances, method, seconds, seeds) / list(LI_LIM.values()) - 1
+    rows = [
+        [name, mean_gap(own)]
+        for name, own in zip(LI_LIM, gaps.T, strict=True)
+    ]
     print(markdown_table([["file", "gap"], *rows, ["all", mean_gap(gaps)]]))
 
 
 @app.command()
-def routefinder(customers: int = 100, seconds: float = 1.0, count: int = 20) -> None:
+def routefinder(
+    customers: int = 100, seconds: float = 1.0, count: int = 20, agent: str | None = None
+) -> None:
+    """With --agent, that policy alone instead of search."""
     rows, gaps = [["variant", "gap"]], []
     for variant in VARIANTS:
         known = load_set(f"{variant}{customers}", count)
-        found = costs(known.instances, "search", seconds, 1, rules=known.rules)[0]
+        method = "policy" if agent else "search"
+        found = costs(known.instances, method, seconds, 1, rules=known.rules, agent=agent)[0]
         gaps.append((found - known.costs) / known.costs.mean())
         rows.append([variant, mean_gap(gaps[-1])])
     print(markdown_table([*rows, ["all", mean_gap(np.array(gaps))]]))
