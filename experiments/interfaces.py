@@ -13,6 +13,7 @@ from typing import Annotated
 
 import gymnasium as gym
 import numpy as np
+import openpyxl
 import typer
 
 import agents
@@ -21,8 +22,9 @@ from agents.planning.tables import markdown_table
 from experiments.common import TEST_SEED
 from tcvrp_env.dispatch import City
 from tcvrp_env.generators.cities import random_city
+from tcvrp_env.tasks import LIVE
 
-SIZES = (20, 100, 1_000, 10_000)
+SIZES, STATIC = (20, 100, 1_000, 10_000), "VRPTW-v0"
 MY_POLICY = f"{Path(__file__).parents[1] / 'examples/custom_policy.py'}:MyPolicy"
 
 Call = Callable[[], object]
@@ -48,13 +50,16 @@ class Case:
     def plan(self) -> tcvrp_env.Plan:
         return agents.solve(self.read()(), method="insertion")
 
-    def single(self, predicts: bool = False) -> Call:
-        env = gym.make("VRPTW-v0", **self.options)
-        act = agents.load("vrptw").predict if predicts else _last_legal
+    def keywords(self, env_id: str) -> dict[str, object]:
+        return self.options if env_id == STATIC else {"num_customers": self.instance.num_customers}
+
+    def single(self, env_id: str = STATIC, agent: str | None = None) -> Call:
+        env = gym.make(env_id, **self.keywords(env_id))
+        act = agents.load(agent).predict if agent else _last_legal
         return _twenty_steps(lambda: env.reset(seed=0)[0], env.step, act)
 
-    def vector(self) -> Call:
-        envs = gym.make_vec("VRPTW-v0", 64, **self.options)
+    def vector(self, env_id: str = STATIC) -> Call:
+        envs = gym.make_vec(env_id, 64, **self.keywords(env_id))
         return _twenty_steps(lambda: envs.reset(seed=0)[0], envs.step, _last_legal)
 
     def sb3(self) -> Call:
@@ -70,6 +75,23 @@ class Case:
 
     def read(self) -> Callable[[], tcvrp_env.Instance]:
         return functools.partial(tcvrp_env.read, self.orders, **self.fleet)
+
+    def read_workbook(self) -> Call:
+        book, (header, *rows) = openpyxl.Workbook(), self.orders.read_text().splitlines()
+        book.active.append(header.split(","))
+        for row in rows:
+            book.active.append([*map(float, row.split(","))])
+        book.save(path := self.folder / "orders.xlsx")
+        return functools.partial(tcvrp_env.read, path, **self.fleet)
+
+    def replan(self, **options: object) -> Call:
+        """With one more order, a quarter of the way through the day."""
+        whole = self.read()()
+        plan = agents.solve(whole.subset(whole.customers[:-1]), method="search", seconds=0.2)
+        return functools.partial(agents.replan, plan, whole, whole.late[0] / 4, **options)
+
+    def live_day(self, method: str) -> Call:
+        return functools.partial(agents.run_live_day, TEST_SEED, method, **self.keywords(LIVE))
 
     def evaluate(self) -> Call:
         return functools.partial(tcvrp_env.evaluate, self.plan.instance, self.plan.routes)
@@ -130,7 +152,15 @@ def _cases() -> dict[str, tuple[int, Callable[[Case], Call]]]:
     add("`gym.make`, a reset and 20 steps", 10_000, Case.single)
     add("`make_vec` of 64, the same", 10_000, Case.vector)
     add("SB3 `VecEnv` of 64, the same", 10_000, Case.sb3)
-    add("`predict` for 20 steps", 1_000, Case.single, predicts=True)
+    add("`predict` for 20 steps", 1_000, Case.single, agent="vrptw")
+    for env_id, most in {"MTVRP-v0": 10_000, "PDPTW-v0": 10_000, LIVE: 1_000}.items():
+        add(f"`{env_id}`, a reset and 20 steps", most, Case.single, env_id=env_id)
+        add(f"`{env_id}`, 64 of them", most, Case.vector, env_id=env_id)
+    add(f"`{LIVE}`, `predict` for 20 steps", 1_000, Case.single, env_id=LIVE, agent="live")
+    for name in ("policy", "steered"):
+        add(f"`{LIVE}`, a whole day, {name}", 1_000, Case.live_day, method=name)
+    add("`read`, a workbook", 10_000, Case.read_workbook)
+    add("`replan` for 0.1 s", 1_000, Case.replan, seconds=0.1)
     for method in (Case.render, Case.read, Case.evaluate):
         add(f"`{method.__name__}`", 10_000, method)
     for suffix in (".json", ".csv", ".geojson", ".sol", ".html", ".png"):
@@ -140,6 +170,7 @@ def _cases() -> dict[str, tuple[int, Callable[[Case], Call]]]:
         add(f"`solve`, {name} for 0.5 s", most, Case.solve, method=name, seconds=0.5)
     for name in ("greedy", "sampling", "multistart", "best"):
         add(f"`solve`, policy, {name}", 1_000, Case.solve, method="policy", decoding=name)
+    add("`solve`, redecode for 2 s", 1_000, Case.solve, method="redecode", seconds=2)
     add("`solve_many` of 4, greedy", 1_000, Case.solve_many, method="policy", decoding="greedy")
     add("`solve_many` of 4, 0.5 s, 2 workers", 10_000, Case.solve_many, seconds=0.5, workers=2)
     for name in ("ppo", "imitation", "actor-critic", "reinforce", "maskable-ppo"):
@@ -151,6 +182,7 @@ def _cases() -> dict[str, tuple[int, Callable[[Case], Call]]]:
     add("`tcvrp --help`", 20, Case.command, line="--help")
     add("`tcvrp solve --seconds 1`", 10_000, Case.command, line="solve {orders} --seconds 1")
     add("`tcvrp check`", 10_000, Case.command, line="check {orders} {plan}")
+    add("`tcvrp replan --seconds 1`", 1_000, Case.command, line="replan {orders} {plan} --now 1")
     line = "dispatch {orders} --city {city} --now 0 --interval 1 --seconds 1"
     add("`tcvrp dispatch --seconds 1`", 1_000, Case.command, line=line)
     line = "benchmark --customers {num_customers} --count 1 --seconds 0.5"

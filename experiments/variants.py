@@ -61,10 +61,7 @@ def families(folders: list[Path], seconds: float = 1.0, runs: int = 8) -> None:
 def li_lim(folder: Path, seconds: float = 0.25, seeds: int = 20, method: str = "search") -> None:
     instances = [read(folder / f"{name}.txt") for name in LI_LIM]
     gaps = costs(instances, method, seconds, seeds) / list(LI_LIM.values()) - 1
-    rows = [
-        [name, mean_gap(own)]
-        for name, own in zip(LI_LIM, gaps.T, strict=True)
-    ]
+    rows = [[name, mean_gap(own)] for name, own in zip(LI_LIM, gaps.T, strict=True)]
     print(markdown_table([["file", "gap"], *rows, ["all", mean_gap(gaps)]]))
 
 

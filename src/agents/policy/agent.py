@@ -152,7 +152,8 @@ class Agent:
         identity: list[object] = [self.policy, self.policy.training]
         identity += [(key, batch[key].shape, batch[key].tobytes()) for key in fixed]
         with _predicting:
-            if self._weights.has_changed(self.policy) or identity != self._encoded[0]:
+            is_stale = actor.encodes and self._weights.has_changed(self.policy)
+            if is_stale or identity != self._encoded[0]:
                 self._encoded = ([], None)  # in case encoding fails
                 self._encoded = (identity, actor.encode(fixed))
             logits = actor.logits(fixed, changing, self._encoded[1])
