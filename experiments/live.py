@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 import typer
 
-from agents.live.comparison import compare_days
-from agents.live.playing import METHODS, live_agent
+from agents.live.comparison import BASELINES, compare_days, days_of
+from agents.live.playing import live_agent
 from agents.live.steering import learn_steering
 from agents.live.stepping import play
 from agents.planning.comparison import paired_gap
@@ -29,21 +29,21 @@ SETTINGS = list(itertools.product((0.25, 0.5, 0.9), (0.0, 0.2), (False, True)))
 
 def _row(setting: tuple, days: int, default_days: int, agent: str | None) -> list[str]:
     torch.set_num_threads(1)
-    planners = {method: {"method": method} for method in METHODS}
-    planners["policy"]["agent"] = live_agent(agent)
-    seeds = range(TEST_SEED, TEST_SEED + (default_days if setting == DEFAULT else days))
+    count = default_days if setting == DEFAULT else days
     options = dict(zip(("dynamism", "travel_noise", "shipments"), setting, strict=True))
-    costs = dict(compare_days(seeds, planners, **options).costs)
+    costs = dict(
+        compare_days(days_of(options, count, TEST_SEED), {"policy": live_agent(agent)}).costs
+    )
     base = costs.pop("replanning")
     gaps = [format_gap(*paired_gap(each, base)) for each in costs.values()]
-    return [*map(str, setting), str(len(seeds)), f"{base.mean():,.0f}", *gaps]
+    return [*map(str, setting), str(count), f"{base.mean():,.0f}", *gaps]
 
 
 @app.command()
 def table(days: int = 200, default_days: int = 200, agent: str | None = None, workers: int = 1):
     """Gaps are to replanning."""
     row = partial(_row, days=days, default_days=default_days, agent=agent)
-    others = [method for method in METHODS if method != "replanning"]
+    others = ["policy", *(method for method in BASELINES if method != "replanning")]
     with ProcessPoolExecutor(workers) as pool:
         rows = [*pool.map(row, SETTINGS)]
     print(
@@ -77,7 +77,7 @@ def speed(peer: Path | None = None, agent: str | None = None) -> None:
 
 
 @app.command()
-def steer(updates: int = 110, out: Path = RUNS / "steering.json") -> None:
+def steer(updates: int = 80, out: Path = RUNS / "steering.json") -> None:
     """As the shipped weights were learnt."""
     env = LiveEnv(dynamism=(0.2, 0.95), shipments=0.35, travel_noise=(0, 0.25))
     for number, update in enumerate(learn_steering(env, updates), 1):

@@ -1,4 +1,4 @@
-"""Planners on the public benchmarks of fleets, depots, prizes, backhauls and shipments. One core."""
+"""Public benchmarks of fleets, depots, prizes, backhauls and shipments, on one core."""
 
 from pathlib import Path
 from typing import Any

@@ -12,6 +12,7 @@ from pettingzoo.test import api_test, seed_test
 from random_cases import legal_actions
 
 import agents
+from agents.live.stepping import nearest_neighbour
 from tcvrp_env import InputError, Instance, InvalidActionError
 from tcvrp_env.live import pettingzoo
 from tcvrp_env.live.observation import FLEET_AT, OWN_AT
@@ -257,3 +258,40 @@ def test_a_masked_action_ends_the_day_or_raises():
 def test_what_it_cannot_play(options, expected):
     with pytest.raises(InputError, match=expected):
         gym.make(LIVE, **options)
+
+
+def test_a_state_brings_back_the_day_with_its_luck():
+    env = gym.make(LIVE, **MIXED, travel_noise=0.3).unwrapped
+    obs = env.reset(seed=0)[0]
+    for _ in range(5):
+        obs = env.step(nearest_neighbour(obs))[0]
+    state, ends = env.get_state(), []
+    for _ in range(2):
+        obs, over = env.set_state(state), False
+        while not over:
+            obs, _, over, _, info = env.step(nearest_neighbour(obs))
+        ends.append(info)
+        env.reset(seed=1)
+    assert ends[0] == ends[1]
+
+
+def test_each_slots_seed_gives_the_luck_of_a_given_day():
+    single, vector = (
+        gym.make(LIVE, instance=LINE, travel_noise=0.4),
+        gym.make_vec(LIVE, 2, instance=LINE, travel_noise=0.4),
+    )
+    vector.reset(seed=[3, 4], options={"instance": LINE})
+    clocks = [vector.step([stop] * 2) for stop in (1, 2)][-1][0]["vehicle"][:, OWN_AT.clock]
+    for seed, clock in zip((3, 4), clocks, strict=True):
+        single.reset(seed=seed, options={"instance": LINE})
+        assert [single.step(stop) for stop in (1, 2)][-1][0]["vehicle"][OWN_AT.clock] == clock
+
+
+def test_a_frame_does_not_show_where_hidden_orders_lie():
+    frames = []
+    for far in (30, 90):
+        day = LINE.replace(coords=[(0, 0), (10, 0), (20, 0), (0, far)])
+        env = gym.make(LIVE, instance=day, render_mode="rgb_array")
+        env.reset(seed=0)
+        frames.append(env.render())
+    assert np.array_equal(*frames)

@@ -13,6 +13,7 @@ from agents.cli import app
 from agents.episodes.making import make_environment
 from agents.live import steering
 from agents.live.playing import METHODS
+from agents.live.replanning import Replanner, Reserves
 from agents.live.steering import Steering, learn_steering
 from agents.live.stepping import play
 from agents.planning.decoding import Decoding
@@ -138,6 +139,9 @@ def test_steering_moves_towards_cheaper_days_and_is_saved(tmp_path, monkeypatch)
     ("call", "expected"),
     [
         (lambda: agents.run_live_day(0, "policy", agent="vrptw"), "not trained on LiveVRPTW"),
+        (lambda: agents.run_live_day(agent="live"), 'choose "policy"'),
+        (lambda: agents.load("vrptw").predict(LiveEnv().reset()[0]), "plans static routes"),
+        (lambda: agents.solve(LiveTask.of().sample(1)[0], agent="live"), "no static"),
         (lambda: agents.run_live_day(0, "nearest", agent="live"), "uses no agent"),
         (
             lambda: agents.solve(LiveTask.of().sample(1)[0], "vrptw", "policy", agent="live"),
@@ -149,3 +153,44 @@ def test_steering_moves_towards_cheaper_days_and_is_saved(tmp_path, monkeypatch)
 def test_mix_ups_are_named(call, expected):
     with pytest.raises(InputError, match=expected):
         call()
+
+
+@pytest.mark.parametrize("method", ["insertion", "replanning", "steered"])
+def test_replanners_go_out_again_where_the_orders_do_not_fit(method):
+    small = {"num_customers": 16, "num_vehicles": 4, "capacity": 50, "dynamism": 0.25}
+    for seed in range(2):
+        days = {each: agents.run_live_day(seed, each, **small) for each in (method, "hindsight")}
+        assert not days[method]["unserved"] and len(days[method]["routes"]) > 4
+        assert days["hindsight"]["cost"] < days[method]["cost"]
+
+
+def test_a_replanner_passes_over_a_shipment_that_another_vehicle_took():
+    env = LiveEnv(num_customers=8, shipments=True, dynamism=0, on_invalid="raise")
+    planner, (obs, _) = Replanner(env, 20, lambda obs: Reserves()), env.reset(seed=0)
+    origin = planner(obs)
+    obs = env.step(next(each for each in (1, 3) if each != origin))[0]  # against the plan
+    over = False
+    while not over:
+        on_board = np.flatnonzero(obs["on_board"]).tolist()
+        is_first = env.acting_vehicle == 0
+        obs, _, over, _, info = env.step([*on_board, 9][0] if is_first else planner(obs))
+    assert not info["invalid_action"]
+
+
+def test_benchmark_has_the_baselines_and_plays_held_out_days_once(tmp_path):
+    folder = tmp_path / "days"
+    folder.mkdir()
+    for k in range(10):
+        rows = f"id,x,y,demand,late,release\ndepot,0,0,0,99,\na,{k + 1},0,1,,\nb,0,5,1,,9\n"
+        (folder / f"{k}.csv").write_text(rows)
+
+    def run(line):
+        return CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
+
+    trained = run(
+        f"train --env {LIVE} --instances {folder} -e capacity=5 --updates 1 --out {tmp_path}/run"
+    )
+    for shown in (trained, run(f"benchmark --agent {tmp_path}/run")):
+        assert "on 1 of your instances that were held out" in shown and "steered" in shown
+    chosen = run(f"benchmark --env {LIVE} --customers 6 --count 2 --method replanning")
+    assert "against replanning" in chosen and "policy" in chosen and "steered" not in chosen

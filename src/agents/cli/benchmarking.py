@@ -1,6 +1,7 @@
 """`tcvrp benchmark`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,8 +58,10 @@ def benchmark(
     from agents.cli.lineup import Lineup, runs_by_experiment
     from agents.planning.tables import write_tables
     from agents.plugins import load_object
+    from agents.policy.live import LivePolicy
     from tcvrp_env import InputError
     from tcvrp_env.errors import check_count
+    from tcvrp_env.live import observation
     from tcvrp_env.tasks import ENVIRONMENTS, LIVE
 
     count = None if count is None else check_count("--count", count)
@@ -70,8 +73,7 @@ def benchmark(
         from agents.sb3.models import load_model
 
         models[path] = load_model(path)
-    # The best of many episodes on a live day would be chosen in hindsight.
-    decodings = decoding or ["greedy", *["best"] * (LIVE not in (env or ""))]
+    decodings = decoding or ["greedy", "best"]
     lineup = Lineup(
         loaded, runs_by_experiment([*loaded], group), decodings, models, method or [], seconds
     )
@@ -81,11 +83,16 @@ def benchmark(
         env and env.removeprefix("tcvrp_env:"),
     )
     comparisons: Iterable[Tabular]
-    if not sets and env and env not in ENVIRONMENTS:
+    is_live = any(type(each.policy) is LivePolicy for each in loaded.values())
+    if not (sets or models or decoding) and (env == LIVE or (is_live and not env)):
+        comparisons = [_on_live_days(lineup, merged(keywords, flags), count, seed)]
+    elif not sets and env and env not in ENVIRONMENTS:
         trained_with = _options_of_run(Path(agent[0]), env) if agent else {}
         if instances or customers is not None:
             trained_with = {name: each for name, each in trained_with.items() if name not in flags}
         trial = _trial(env, merged(trained_with | keywords, flags), count, seed)
+        if observation.is_live(trial.env.observation_space) and not decoding:
+            lineup = replace(lineup, decodings=["greedy"])  # the best would be chosen in hindsight
         comparisons = [lineup.compare_returns(trial)]
     elif not sets:
         task = _task(loaded, env, flags, keywords)
@@ -114,6 +121,29 @@ def _on_sets(
         against = "a solver, as no costs are known" if known.costs is None else "its best costs"
         typer.echo(f"\nOn {known.name}, against {against}, with 95% intervals of the paired gap:")
         yield lineup.compare(known, pairs)
+
+
+def _on_live_days(
+    lineup: "Lineup", given: dict[str, Any], count: int | None, seed: int
+) -> "Tabular":
+    """Like those of the first agent's run, unless the flags name other days."""
+    from agents.live import comparison
+    from agents.live.playing import live_agent
+    from agents.training.run import SETTINGS, stored_settings
+    from tcvrp_env import InputError
+    from tcvrp_env.tasks import LIVE
+
+    first, options, kind = Path(next(iter(lineup.agents), "")), dict[str, Any](), "days"
+    if lineup.agents and (first / SETTINGS).exists() and not given.get("instances"):
+        settings = stored_settings(first)
+        if "env" in settings.own_parts():
+            raise InputError(f"{first} was trained on your own environment: name it with --env")
+        if not settings.own_parts().keys() & {"generator", "env_options"}:
+            options, kind = comparison.unseen_options(settings)
+    days = comparison.days_of(options | given, count or comparison.DAYS, seed)
+    typer.echo(f"\n{LIVE}, on {len(days)} {kind}. {comparison.NOTE}")
+    agents = {name: live_agent(each) for name, each in (lineup.agents or {"policy": None}).items()}
+    return comparison.compare_days(days, agents, lineup.methods or comparison.BASELINES)
 
 
 def _check_outputs(outputs: list[Path], sources: list[str], runs: list[str]) -> None:

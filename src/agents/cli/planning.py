@@ -46,28 +46,25 @@ def solve(
     **flags: Any,
 ) -> None:
     """Plan routes for an instance. Exits with 1 if the plan is infeasible."""
-    import agents
-    from agents.planning.planner import takes_option
+    from agents.planning import solving
+    from agents.planning.planner import make_planner
 
     check_policy_has_agent(policy, agent)
     with warnings_as_notes():
         instance = read_instance(file, flags)
     check_outputs(flags, instance, [file, *(Path(agent, name) for name in RUN_FILES if agent)])
     loaded = _load(agent, policy) if agent else None
-    plan = agents.solve(
+    planner = make_planner(method, agent=loaded, decoding=decoding)
+    plan = solving.solve(
         instance,
         rules=rules_of(flags, loaded.rules if loaded else None),
-        method=method,
-        agent=loaded,
-        decoding=decoding,
+        method=planner,
         seconds=seconds,
         iterations=iterations,
         seed=seed,
         workers=workers,
     )
-    opening = []
-    if not agent and takes_option(method, "agent"):
-        opening.append(f"Shipped model: {agents.shipped_model(instance, plan.rules)}")
+    opening = [f"Shipped model: {name}" for name in getattr(planner, "shipped_used", ())]
     deliver(plan, flags["out"] or [], flags["plot"], opening)
 
 

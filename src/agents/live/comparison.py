@@ -11,34 +11,58 @@ from agents.policy.agent import Agent
 from agents.training.settings import Settings
 from agents.training.start import environments
 from agents.training.validation import SEED, held_out_or_all, kind_of_instances
+from tcvrp_env.errors import check_choice
+from tcvrp_env.generators.sources import CollectionSource
+from tcvrp_env.live.task import LiveTask
 from tcvrp_env.tasks import LIVE, READ_OPTIONS
 
 DAYS = 32
+BASELINES = ("nearest", "insertion", "replanning", "steered", "hindsight")
+NOTE = "Less is better, and ± is the 95% interval of the paired gap. Hindsight sees the future."
+Day = dict[str, Any]  # keywords of `run_live_day`, like a planner
+
+
+def days_of(options: Mapping[str, Any], count: int, seed: int) -> list[Day]:
+    """New days, or the user's own, each once."""
+    source = LiveTask.of(**options).source
+    if not isinstance(source, CollectionSource):
+        return [{**options, "seed": seed + number} for number in range(count)]
+    own = enumerate(source.instances[:count], seed)
+    return [_without_days(options) | {"instance": day, "seed": number} for number, day in own]
 
 
 def compare_days(
-    seeds: Sequence[int], planners: Mapping[str, Mapping[str, Any]], **options: Any
+    days: Sequence[Day], agents: Mapping[str, Agent], methods: Sequence[str] = BASELINES
 ) -> DayComparison:
-    """Each planner is `run_live_day`'s keywords. Gaps are to the one named "replanning"."""
+    """Gaps are to replanning, if it is among the methods."""
+    for method in methods:
+        check_choice("method", method, BASELINES)
+    planners: dict[str, Day] = {k: {"method": "policy", "agent": own} for k, own in agents.items()}
+    planners |= {method: {"method": method} for method in methods}
     costs = {
-        name: np.array([run_live_day(seed, **planner, **options)["cost"] for seed in seeds])
+        name: np.array([run_live_day(**planner, **day)["cost"] for day in days])
         for name, planner in planners.items()
     }
-    return DayComparison(costs, [name for name in planners if name == "replanning"], "cost")
+    return DayComparison(costs, [name for name in methods if name == "replanning"], "cost")
+
+
+def unseen_options(settings: Settings) -> tuple[dict[str, Any], str]:
+    """The keywords that give days like a run's, and what kind of days those are."""
+    env, options = environments(settings)[0], settings.env_keywords()[0]
+    if own := held_out_or_all(env):
+        options = _without_days(options) | {"instances": own}
+    return options, kind_of_instances(env)
 
 
 def summary_lines(settings: Settings, agent: Agent) -> Iterator[str]:
     """The table that a run ends with."""
-    env, options = environments(settings)[0], settings.env_keywords()[0]
-    if own := held_out_or_all(env):
-        reading = {*READ_OPTIONS, "instance"}
-        options = {k: v for k, v in options.items() if k not in reading} | {"instances": own}
-    methods = ("nearest", "insertion", "replanning", "steered", "hindsight")
-    planners: dict[str, dict[str, Any]] = {"policy": {"method": "policy", "agent": agent}}
-    planners |= {method: {"method": method} for method in methods}
-    seeds = range(SEED, SEED + min(DAYS, settings.validation_instances))
-    yield f"Comparing on {len(seeds)} days ..."
-    table = compare_days(seeds, planners, **options)
-    yield f"\n{LIVE}, on {len(seeds)} {kind_of_instances(env)}:\n"
-    yield f"{table}\n"
-    yield "Less is better, and ± is the 95% interval of the paired gap. Hindsight sees the future."
+    options, kind = unseen_options(settings)
+    days = days_of(options, min(DAYS, settings.validation_instances), SEED)
+    yield f"Comparing on {len(days)} days ..."
+    table = compare_days(days, {"policy": agent})
+    yield f"\n{LIVE}, on {len(days)} {kind}:\n\n{table}\n\n{NOTE}"
+
+
+def _without_days(options: Mapping[str, Any]) -> dict[str, Any]:
+    reading = {*READ_OPTIONS, "instance", "instances", "num_customers"}
+    return {name: value for name, value in options.items() if name not in reading}

@@ -1,7 +1,10 @@
 """The yardstick for a live day: one search that knows every order and the luck of every leg.
 
-Its vehicles may even set out for an order before it appears, so no planner could drive its plan.
+It has a vehicle for every trip, which may even set out for an order before it appears, so no
+planner could drive its plan.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +22,9 @@ def hindsight(env: LiveEnv, iterations: int) -> Plan:
     instance, luck = env.instance, env.day.luck
     early = np.maximum(instance.early, np.minimum(instance.release, instance.late))
     loads = {"demand": 0.0, "pickup": instance.demand + instance.pickup}
+    fleet = [replace(instance.fleet[0], count=instance.num_customers)]
     known = instance.replace(early=early, release=-np.inf, scale=instance.scale, **loads)
+    known = known.replace(fleet=fleet)
     if luck["noise"]:
         distances, durations = instance.matrices()
         _add_luck(luck, durations)

@@ -1,6 +1,7 @@
 """`run_live_day`: a day of `LiveVRPTW-v0`, by an agent or a baseline."""
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agents.live.hindsight import hindsight
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from agents.policy.agent import Agent
 
 METHODS = ("nearest", "insertion", "replanning", "policy", "steered", "hindsight")
-_STRICTNESS = 1.5  # like the baselines' buffers, the best of a few on days of their own
 _HINDSIGHT_SHARE = 50  # its one search has the iterations of so many replannings
 
 
@@ -49,16 +49,12 @@ def run_live_day(
     if method == "policy":
         return play(env, seed, live_agent(agent).predict)
     if method == "steered":
-        return play(env, seed, Replanner(env, iterations, _steering(agent), _STRICTNESS))
+        return play(env, seed, Replanner(env, iterations, _steering(agent)))
     if method == "replanning":
-        return play(env, seed, Replanner(env, iterations, _buffers, _STRICTNESS))
-    return play(
-        env,
-        seed,
-        Replanner(env, 0, _buffers, 2 * _STRICTNESS)
-        if method == "insertion"
-        else nearest_neighbour,
-    )
+        return play(env, seed, Replanner(env, iterations, _buffers))
+    if method == "insertion":
+        return play(env, seed, Replanner(env, 0, _buffers, strictness=3))
+    return play(env, seed, nearest_neighbour)
 
 
 def _buffers(obs: Observation) -> Reserves:
@@ -68,10 +64,10 @@ def _buffers(obs: Observation) -> Reserves:
 
 
 def _steering(agent: object) -> Steering:
-    if isinstance(agent, str | PathLike):
+    if isinstance(agent, str | PathLike) and Path(agent).is_file():
         return Steering.load(agent)
     if not isinstance(agent, Steering | None):
-        raise InputError('the method "steered" takes a Steering: for an agent, choose "policy"')
+        raise InputError('"steered" takes a Steering or its file: for an agent, choose "policy"')
     return agent or Steering.load()
 
 

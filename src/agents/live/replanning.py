@@ -1,8 +1,10 @@
 """A live day by replanning: the rest of the day is planned again whenever an order appears."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import dropwhile, product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from tcvrp_env.live import rules
 from tcvrp_env.live.envs import LiveEnv
 from tcvrp_env.live.observation import FLEET_AT, VEHICLE
 from tcvrp_env.live.rules import NOBODY, Day
+from tcvrp_env.problem.fleet import MAX_KINDS, Vehicle
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.problem.remainder import LEAST_ROOM, Owner, Remainder
@@ -23,6 +26,9 @@ from tcvrp_env.step.observation import Observation
 from tcvrp_env.step.places import leg
 
 _FIRST_ITERATIONS = 500  # at least, for the orders that the day begins with
+_PACKING = 1.05  # loads take so much more room than their sum
+_LAST_STOP = 0.05  # of a day: all stops are planned to begin so long before closing
+_STALE = 0.04  # of a day: under noise, a plan is made again after so long
 _FULL = 0.08  # with less room, a vehicle that has nothing to do goes home to unload
 
 
@@ -44,27 +50,33 @@ class Replanner:
         env: LiveEnv,
         iterations: int,
         reserves: Callable[[Observation], Reserves],
-        strictness: float = 1.0,
+        strictness: float = 1.5,
     ) -> None:
         """Lateness is planned to cost `strictness` times what it does."""
         self.env, self.iterations, self.reserves = env, iterations, reserves
         self._rules = replace(env.rules, late_penalty=strictness * env.rules.late_penalty)
         self._routes: dict[int, list[int]] = {}  # by vehicle
-        self._known, self._reserves = 0, Reserves()
+        self._known, self._reserves, self._planned_at = 0, Reserves(), 0.0
+        self._is_short = False  # some orders are on no route, and need a further trip
 
     def __call__(self, obs: Observation) -> int:
         day, wait = self.env.day, len(obs["action_mask"]) - 1
-        if (known := int(obs["visible"].sum())) > self._known:
-            self._known, self._reserves = known, self.reserves(obs)
-            self._replan(obs, day)
         own = dict(zip(VEHICLE, obs["vehicle"].tolist(), strict=True))
+        is_idle = own["at_home"] and not self._routes.get(self.env.acting_vehicle)
+        age = own["clock"] - self._planned_at
+        is_stale = (self._is_short and is_idle and age > 0) or (
+            own["travel_noise"] and age > _STALE
+        )
+        if (known := int(obs["visible"].sum())) > self._known or is_stale:
+            self._known, self._reserves, self._planned_at = known, self.reserves(obs), own["clock"]
+            self._replan(obs, day)
         route = self._routes.setdefault(self.env.acting_vehicle, [])
-        route[:] = [stop for stop in route if obs["open"][stop]]
+        route[:] = dropwhile(lambda stop: not obs["action_mask"][stop], route)  # another took them
         if not route and own["clock"] + own["wait_time"] >= 1:
             return nearest_neighbour(obs)  # a plan may run on after closing, but the day does not
         if not route and own["at_home"]:
             return wait
-        if own["hidden"] and (route or own["room"] >= _FULL):
+        if own["hidden"] and not self._is_short and (route or own["room"] >= _FULL):
             slack = _slack(day, np.array([*route, DEPOT]))
             if slack >= day.luck["wait_time"] + self._reserves.margin * day.kind["late"]:
                 return wait
@@ -77,7 +89,8 @@ class Replanner:
         for number, here in enumerate(day.vehicles["here"][: kind.count].tolist()):
             alike[here, float(obs["fleet"][number, FLEET_AT.free_in])].append(number)
 
-        fleet, owners = [], {}
+        amounts = instance.pickup + instance.demand
+        fleet, owners, spare = [], {}, 0.0
         for index, ((here, free_in), numbers) in enumerate(alike.items()):
             load = day.vehicles["load"][numbers[0]]
             room = kind.capacity * (1 - reserves.room) - load["pickup"]
@@ -90,23 +103,31 @@ class Replanner:
                     capacity=max(room, load["shipped"], LEAST_ROOM),
                 )
             )
+            spare += len(numbers) * (kind.capacity - load["pickup"])
             for origin, target, _ in instance.shipments:
                 if (day.takers[origin], day.takers[target]) == (numbers[0], NOBODY):
                     owners[target] = Owner(index, np.inf)
 
-        late = np.maximum(instance.late - reserves.windows * span, instance.early)
+        # The day ends at closing time, and leaves even an order on board unserved.
+        late = np.minimum(
+            instance.late, instance.late[DEPOT] - (_LAST_STOP + reserves.closing) * span
+        )
+        late = np.maximum(late - reserves.windows * span, instance.early)
         late[DEPOT] = instance.late[DEPOT] - reserves.closing * span
         service = instance.service + reserves.service * span
         service[DEPOT], zeros = 0, np.zeros(instance.num_nodes)
+        customers = np.flatnonzero(obs["open"]).tolist()
+        lacking = _PACKING * amounts[customers].sum() - spare
+        trips = 1 + max(math.ceil(lacking / (kind.count * kind.capacity)), 0)
         remainder = Remainder.of(
             instance,
-            np.flatnonzero(obs["open"]).tolist(),
-            fleet,
+            customers,
+            _in_trips(fleet, kind, min(trips, MAX_KINDS // len(fleet)), late[DEPOT]),
             owners,
             late=late,
             service=service,
             demand=zeros,
-            pickup=instance.pickup + instance.demand,
+            pickup=amounts,
             release=zeros - np.inf,
         )
         vehicles = list(alike.values())
@@ -114,7 +135,20 @@ class Replanner:
         least = 0 if day.state["steps"] else _FIRST_ITERATIONS
         budget = Budget(max(self.iterations, least), timed=False)
         tours = search_remainder(remainder, self._rules, start, budget)
-        self._routes = {vehicles[index].pop(0): route for index, route in tours}
+        self._routes = {vehicles[k].pop(0): route for k, route in tours if k < len(fleet)}
+        self._is_short = sum(map(len, self._routes.values())) < len(customers)
+
+
+def _in_trips(fleet: list[Vehicle], empty: Vehicle, trips: int, closing: float) -> list[Vehicle]:
+    """The first trips, and then the later ones, which divide the rest of the day evenly."""
+    if trips < 2:
+        return fleet
+    found = []
+    for trip, kind in product(range(trips), fleet):
+        span = max(closing - kind.early, 0.0) / trips
+        shift = {"early": kind.early + trip * span, "late": kind.early + (trip + 1) * span}
+        found.append(replace(empty if trip else kind, count=kind.count, **shift))
+    return found
 
 
 @kernel

@@ -28,6 +28,7 @@ class _WithAgent(Planner):
     def __init__(self, agent: "Agent | str | None" = None, decoding: "str | Decoding" = "best"):
         from agents.planning.decoding import Decoding
         from agents.policy.agent import PRICES_WAVES, Agent, load
+        from agents.policy.live import LIVE_ONLY, LivePolicy
 
         if not isinstance(agent, Agent | str | PathLike | None):
             from agents.dispatch.agent import DispatchAgent
@@ -36,7 +37,10 @@ class _WithAgent(Planner):
                 raise InputError(f"the agent {PRICES_WAVES}")
             raise InputError(f"agent is a {type(agent).__name__}: wrap a module in agents.Agent")
         self.agent = load(agent) if isinstance(agent, str | PathLike) else agent
+        if self.agent and isinstance(self.agent.policy, LivePolicy):
+            raise InputError(LIVE_ONLY)
         self.decoding = Decoding.of(decoding)
+        self.shipped_used = set[str]()
 
     def own_rules(self) -> Rules | None:
         return self.agent.rules if self.agent else None
@@ -47,6 +51,10 @@ class _WithAgent(Planner):
 
     def agent_for(self, instance: Instance, rules: Rules) -> "Agent":
         return self.agent or _load_shipped(shipped_model(instance, rules))
+
+    def note_use(self, job: Job) -> None:
+        if not self.agent:
+            self.shipped_used.add(shipped_model(job.instance, job.rules))
 
     def effort(self, agent: "Agent", job: Job, budget: Budget) -> "Decoding | None":
         """For a first plan that is then improved."""
@@ -73,6 +81,7 @@ class Hybrid(_WithAgent, AnytimePlanner):
         can_begin = start is None and _can_begin(agent, job) and not job.stop.is_set()
         if can_begin and (effort := self.effort(agent, job, budget)):
             [start] = agent.plans([job.instance], job.rules, effort, job.seed)
+            self.note_use(job)
         seconds = budget.left() if budget.timed else None
         return Search().plan(replace(job, start=start, seconds=seconds))
 
@@ -91,6 +100,7 @@ class Policy(_WithAgent):
         for agent in {id(each): each for each in agents}.values():
             own = [index for index, each in enumerate(agents) if each is agent]
             instances = [jobs[index].instance for index in own]
+            self.note_use(jobs[own[0]])
             found = agent.plans(instances, jobs[0].rules, self.decoding, jobs[0].seed)
             plans.update(zip(own, found, strict=True))
         yield from (plans[index] for index in range(len(jobs)))
@@ -106,6 +116,7 @@ class Redecode(_WithAgent, AnytimePlanner):
         from agents.planning.redecoding import redecode
 
         agent, budget = self.agent_for(job.instance, job.rules), job.budget()
+        self.note_use(job)
         if job.start is None:
             effort = self.effort(agent, job, budget) or "greedy"
             [plan] = agent.plans([job.instance], job.rules, effort, job.seed)

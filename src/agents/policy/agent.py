@@ -66,6 +66,10 @@ class Agent:
         """The likeliest legal action: an int for one observation, an array for a batch of them."""
         if "action_mask" not in obs:
             raise InputError("the observation has no action_mask")
+        if isinstance(self.policy, AttentionPolicy) and "problem" not in obs:
+            raise InputError(
+                "this agent plans static routes, and the observation is of another kind"
+            )
         flags = flag_keys(self.observation_space) if self.observation_space else _FLAGS
         obs = {
             key: np.asarray(values, np.int8 if key in flags else np.float32)

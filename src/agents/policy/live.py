@@ -12,6 +12,7 @@ from agents.policy.live_features import OF_CANDIDATE, OF_VEHICLE
 from tcvrp_env import InputError
 from tcvrp_env.live.observation import observation_space
 
+LIVE_ONLY = "this policy plays LiveVRPTW-v0, and plans no static routes"
 _OURS = tuple(observation_space(1, 1))
 
 
@@ -62,7 +63,7 @@ class LivePolicy(nn.Module):
 
     def _features(self, obs: Tensors) -> tuple[Tensor, Tensor, Tensor]:
         if obs.keys() < set(_OURS) or "open" not in obs:
-            raise InputError("this policy plays LiveVRPTW-v0, and plans no static routes")
+            raise InputError(LIVE_ONLY)
         arrays = live_features.features({key: obs[key].cpu().numpy() for key in _OURS})
         vehicles, candidates, places = (torch.from_numpy(a).to(self.direct.device) for a in arrays)
         for entry in self.entries:

@@ -18,7 +18,7 @@ from agents.training.memory import Limits
 from agents.training.metrics import OUTCOMES
 from agents.training.validation import collection_of
 from tcvrp_env import InputError
-from tcvrp_env.tasks import ENVIRONMENTS
+from tcvrp_env.tasks import ENVIRONMENTS, LIVE
 
 _VALUE_WEIGHT = 0.02  # SB3 does not scale returns, and its 0.5 would drown the policy's gradient
 _MOST_BYTES = 4 * 2**30
@@ -36,6 +36,8 @@ class SB3MaskablePPO(Algorithm):
 
     def set_up(self) -> None:
         settings, policy = self.settings, self.actor.policy
+        if settings.env == LIVE:
+            raise InputError(f'for MaskablePPO on {LIVE}, give it RoutingVecEnv("{LIVE}") yourself')
         if not isinstance(policy, AttentionPolicy) or self.group.size > 1 or settings.sizes:
             raise InputError(
                 "maskable-ppo trains the attention policy, on one size, in one process"

@@ -20,6 +20,7 @@ from agents.training.settings import Settings
 from agents.training.validation import Ours, Validation, collection_of, with_held_out
 from tcvrp_env import InputError, Rules
 from tcvrp_env.generators.sources import CollectionSource
+from tcvrp_env.live.observation import is_live
 
 MAX_UPDATE_SIZE = 20_000_000  # episodes times actions: each of their steps is remembered
 _MOST_ACTIONS_FOR_PROCESSES = 1_001  # beyond this, one instance can fill a process's memory
@@ -67,6 +68,8 @@ def first_agent(
     space, task = env.observation_space, task_of(env)
     rules = task.rules if task else Rules()
     start = load(settings.init, settings.policy) if settings.init and not restores else None
+    if start and not settings.policy and isinstance(start.policy, LivePolicy) != is_live(space):
+        raise InputError(f"{settings.init} does not fit: a policy plays live days or static ones")
     options = policy_options(settings, start.policy_options if start else None)
 
     ours = None if is_routing(space) else policy_without_attention(space)

@@ -33,7 +33,7 @@ def live_frame(instance: Instance, days: Days, slot: int) -> Array:
     colours = np.where(day.places.nodes[ROW.late, is_open] < clock, PROBLEM, MUTED).tolist()
     mark(axes, positions[is_open], s=area, fc="none", ec=colours, lw=0.9, zorder=3)
     mark(axes, positions[DEPOT], s=70, marker="s", color=INK, ec="white", zorder=4)
-    frame_places(axes, positions)
+    frame_places(axes, positions[is_visible])
     time = format_time(instance, round(instance.opening + clock, 1))
     counts = f"{day.state['served']} taken, {is_open.sum()} open, {(~is_visible).sum()} to come"
     return finished_frame(axes, f"time {time}   {counts}   cost {day.state['cost']:,.0f}")

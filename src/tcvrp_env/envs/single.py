@@ -93,6 +93,25 @@ class BatchOfOne(gym.Env[Observation, Any], ABC):
         mask: Array = self._batch.action_masks()[0]
         return mask
 
+    def get_state(self) -> EpisodeState:
+        """For tree search. The stream of later instances is no part of it."""
+        self._batch.require_started()
+        arrays = tuple([each.tobytes() for each in self._episode_arrays()])
+        return EpisodeState(self.instance, self._signature, arrays)
+
+    def set_state(self, state: EpisodeState) -> Observation:
+        """Return to a state of this environment, or of one made alike, and give its observation."""
+        if not isinstance(state, EpisodeState):
+            raise InputError(f"expected a state from get_state, not a {type(state).__name__}")
+        if state.task_signature != self._signature:
+            raise InputError("the state is of an environment with other rules or features")
+        if state.instance is not self._instance or not self._batch.started:
+            self._load(state.instance)
+        for array, saved in zip(self._episode_arrays(), state.arrays, strict=True):
+            array.view(np.uint8).data.cast("B")[:] = saved
+        self._over = self._batch.episodes.states["done"].item(0)
+        return self._look(LOOK)
+
     def render(self) -> Any:
         return None if self.render_mode is None else self._batch.render(0)
 
@@ -104,6 +123,13 @@ class BatchOfOne(gym.Env[Observation, Any], ABC):
         self._action[0] = command
         return self._observe(self._batch.episodes.step(self._action)[0])
 
+    @property
+    def _signature(self) -> tuple[object, ...]:
+        return self.rules, self.task.layout
+
+    @abstractmethod
+    def _episode_arrays(self) -> tuple[Array, ...]: ...
+
     @abstractmethod
     def _observe(self, view: Any) -> Observation: ...
 
@@ -113,25 +139,6 @@ class BatchOfOne(gym.Env[Observation, Any], ABC):
 
 class RoutingEnv(BatchOfOne):
     """Build routes one vehicle after another: an action is the next node, and 0 drives home."""
-
-    def get_state(self) -> EpisodeState:
-        """For tree search. The stream of later instances is no part of it."""
-        self._batch.require_started()
-        arrays = tuple([each.tobytes() for each in self._episode_arrays()])
-        return EpisodeState(self.instance, (self.rules, self.task.layout), arrays)
-
-    def set_state(self, state: EpisodeState) -> Observation:
-        """Return to a state of this environment, or of one made alike, and give its observation."""
-        if not isinstance(state, EpisodeState):
-            raise InputError(f"expected a state from get_state, not a {type(state).__name__}")
-        if state.task_signature != (self.rules, self.task.layout):
-            raise InputError("the state is of an environment with other rules or features")
-        if state.instance is not self._instance or not self._batch.started:
-            self._load(state.instance)
-        for array, saved in zip(self._episode_arrays(), state.arrays, strict=True):
-            array.view(np.uint8).data.cast("B")[:] = saved
-        self._over = self._batch.episodes.states["done"].item(0)
-        return self._look(LOOK)
 
     def _load(self, instance: Instance | None) -> None:
         super()._load(instance)

@@ -88,10 +88,10 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
             raise InputError(f"{len(given)} instances were given for {len(slots)} environments")
 
         seeds = self._seed(seed)
-        if seeds and given is None:
-            for slot in slots:
+        if seeds:
+            for index, slot in enumerate(slots):
                 rng = self.np_random if seeds[slot] is None else seeding.np_random(seeds[slot])[0]
-                self._batch.load(np.array([slot]), rng)
+                self._batch.load(np.array([slot]), rng, None if given is None else [given[index]])
                 self._batch.discard_stock()
         elif len(slots):
             self._batch.load(slots, self.np_random, given)

@@ -37,6 +37,14 @@ class LiveEnv(BatchOfOne):
         self._batch.require_started()
         return self._batch.episodes.day(0)
 
+    @property
+    def _signature(self) -> tuple[object, ...]:
+        return LIVE, self.rules, self.task.vehicles
+
+    def _episode_arrays(self) -> tuple[Array, ...]:
+        days = self._batch.episodes
+        return days.luck, days.states, days.vehicles, days.takers, days.drives, days.flags
+
     def _observe(self, view: View) -> Observation:
         values, flags, coords, vehicle, fleet = view
         return observation.entries(values[0], flags[0], coords[0], vehicle[0], fleet[0])
