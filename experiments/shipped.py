@@ -34,8 +34,8 @@ def runs(name: str, full: bool) -> dict[str, dict[str, Any]]:
     for number, recipe in enumerate(RECIPES[name], 1):
         settings = dict(recipe)
         if after := settings.pop("after", None):
-            model, _, count = after.rpartition("-")
-            found |= list(runs(model, full=False).items())[: int(count)]
+            earlier = runs(after.rpartition("-")[0], full=False)
+            found |= list(earlier.items())[: list(earlier).index(after) + 1]
         found[f"{name}-{number}"] = settings
     return found
 

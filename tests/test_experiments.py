@@ -38,6 +38,11 @@ def test_a_recipes_runs_follow_one_another(tmp_path, monkeypatch):
     assert [stored_settings(folder).init for folder in folders] == [None, *folders[:-1]]
 
 
+def test_a_recipe_takes_in_all_the_runs_that_it_comes_after():
+    earlier = ["vrptw-1", "vrptw-2", "routefinder-1", "routefinder-2", "routefinder-3"]
+    assert [*shipped.runs("mtvrp", full=False)][:6] == [*earlier, "mtvrp-1"]
+
+
 def test_every_shipped_model_has_a_recipe_and_is_small():
     weights = {path.parent.name: path for path in SHIPPED.glob("*/*.safetensors")}
     assert weights.keys() == shipped.RECIPES.keys()

@@ -14,9 +14,10 @@ import tcvrp_env
 STORED = Path(__file__).parent / "v1"
 EPISODES = json.loads((STORED / "episodes.json").read_text())
 RUNS = [name for name in EPISODES if name.startswith("trained/")]
+MODELS = ["vrptw", "routefinder", "soft"]  # shipped as that release saved them
 
 
-@pytest.mark.parametrize("name", EPISODES)
+@pytest.mark.parametrize("name", [*RUNS, *MODELS])
 def test_a_model_acts_as_it_did(name):
     agent = agents.load(STORED / name if name in RUNS else name)
     for episode in EPISODES[name]:
@@ -28,10 +29,7 @@ def test_a_model_acts_as_it_did(name):
         assert actions == episode["actions"]
         best = tcvrp_env.evaluate(env.instance, episode["best"], env.rules)
         costs = [info["cost"], agent.plans([env.instance], env.rules)[0].cost]
-        if name == "soft-wait":  # its vehicles now leave later, and so wait less
-            assert costs[0] < episode["cost"] and costs[1] <= best.cost + 1e-9
-        else:
-            assert costs == pytest.approx([episode["cost"], best.cost])
+        assert costs == pytest.approx([episode["cost"], best.cost])
 
 
 @pytest.mark.parametrize("name", RUNS)

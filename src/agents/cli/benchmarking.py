@@ -142,7 +142,8 @@ def _on_live_days(
             options, kind = comparison.unseen_options(settings)
     days = comparison.days_of(options | given, count or comparison.DAYS, seed)
     typer.echo(f"\n{LIVE}, on {len(days)} {kind}. {comparison.NOTE}")
-    agents = {name: live_agent(each) for name, each in (lineup.agents or {"policy": None}).items()}
+    agents = {k: live_agent(own) for k, own in lineup.agents.items()}
+    agents = agents or {"policy": live_agent(None)}
     return comparison.compare_days(days, agents, lineup.methods or comparison.BASELINES)
 
 

@@ -40,6 +40,7 @@ class Reserves(NamedTuple):
     service: float = 0.0  # each stop is planned to take so much longer
     room: float = 0.0  # this share of each vehicle is planned to stay empty
     windows: float = 0.0  # they are planned to close so much sooner
+    surcharge: float = 0.0  # on the distance of vehicles on the road, whose slack is worth keeping
 
 
 class Replanner:
@@ -99,6 +100,7 @@ class Replanner:
                     kind,
                     count=len(numbers),
                     start=here,
+                    distance_cost=1 + reserves.surcharge * (here != DEPOT),
                     early=now + free_in * span,
                     capacity=max(room, load["shipped"], LEAST_ROOM),
                 )
@@ -146,8 +148,8 @@ def _in_trips(fleet: list[Vehicle], empty: Vehicle, trips: int, closing: float) 
     found = []
     for trip, kind in product(range(trips), fleet):
         span = max(closing - kind.early, 0.0) / trips
-        shift = {"early": kind.early + trip * span, "late": kind.early + (trip + 1) * span}
-        found.append(replace(empty if trip else kind, count=kind.count, **shift))
+        early, like = kind.early + trip * span, empty if trip else kind
+        found.append(replace(like, count=kind.count, early=early, late=early + span))
     return found
 
 

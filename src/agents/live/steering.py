@@ -24,8 +24,12 @@ from tcvrp_env.step.observation import Observation
 
 SHIPPED = Path(__file__).parents[1] / "pretrained" / "live" / "steering.json"
 _FEATURES = 4
-_UNITS = np.array(Reserves(margin=0.05, closing=0.06, service=0.012, room=0.15, windows=0.02))
-_MOST = np.array(Reserves(margin=1.0, closing=0.5, service=0.1, room=0.7, windows=0.2))
+_UNITS = np.array(
+    Reserves(margin=0.05, closing=0.06, service=0.012, room=0.15, windows=0.02, surcharge=0.2)
+)
+_MOST = np.array(
+    Reserves(margin=1.0, closing=0.5, service=0.1, room=0.7, windows=0.2, surcharge=1.0)
+)
 _PAIRS, _CHANGE, _RATE, _ITERATIONS = 24, 0.45, 0.12, 100  # of an update
 _LARGEST_GAIN = 0.3  # so that one unserved order does not decide an update
 
