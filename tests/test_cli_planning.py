@@ -9,7 +9,6 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-import agents
 from agents.cli import planning
 from tcvrp_env import InputError, Rules, evaluate
 
@@ -58,16 +57,18 @@ def test_flags_reach_the_solver(tcvrp, monkeypatch):
         received.update(settings, speed=instance.speed)
         return evaluate(instance, [[1], [2]], settings["rules"])
 
-    monkeypatch.setattr(agents, "solve", solve)
+    monkeypatch.setattr("agents.planning.solving.solve", solve)
     flags = "--speed 2 --rules soft --late-penalty 3 --balance-penalty 0 --seconds 1.5 --seed 4"
     tcvrp(f"solve orders.csv --capacity 10 {flags}")
     assert received["rules"] == Rules.of("soft", late_penalty=3, balance_penalty=0)
-    assert [received[key] for key in ("speed", "seconds", "seed", "method")] == [
-        2,
-        1.5,
-        4,
-        "hybrid",
-    ]
+    assert [received[key] for key in ("speed", "seconds", "seed")] == [2, 1.5, 4]
+    assert type(received["method"]).__name__ == "Hybrid"
+
+
+def test_the_command_names_a_shipped_model_only_if_it_was_used(tcvrp):
+    line = "solve orders.csv --capacity 10 --speed 2 --seconds 0.5"
+    assert tcvrp(line).stdout.startswith("Shipped model: ")
+    assert "Shipped model" not in tcvrp(f"{line} --fixed-cost 5").stdout
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,9 @@ def test_mistakes_are_found_before_solving(tcvrp, tmp_path, monkeypatch, flags, 
     (tmp_path / "run").mkdir()
     (tmp_path / "run/agent.json").touch()
     before = set(tmp_path.rglob("*"))
-    monkeypatch.setattr(agents, "solve", lambda *_, **__: pytest.fail("it began to solve"))
+    monkeypatch.setattr(
+        "agents.planning.solving.solve", lambda *_, **__: pytest.fail("it began to solve")
+    )
     with pytest.raises(InputError, match=expected):
         tcvrp(f"solve {QUICK} {flags}")
     assert set(tmp_path.rglob("*")) == before

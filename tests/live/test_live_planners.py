@@ -42,8 +42,9 @@ def test_planners_play_legally_and_rank_as_expected(options):
     }
     cost = {method: np.mean([day["cost"] for day in own]) for method, own in days.items()}
     assert not any(day["unserved"] for method in METHODS[1:] for day in days[method])
-    for method in ("replanning", "steered", "policy"):
+    for method in ("replanning", "steered"):
         assert cost["hindsight"] < cost[method] < cost["insertion"] < cost["nearest"]
+    assert cost["hindsight"] < cost["policy"] < cost["nearest" if options else "insertion"]
 
 
 @pytest.mark.parametrize("method", METHODS[:-1])

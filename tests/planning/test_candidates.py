@@ -23,7 +23,7 @@ def test_the_least_shown_changes_nothing_on_the_papers_settings(monkeypatch):
 
 @pytest.mark.parametrize("setting", [{"max_demand": 40, "num_vehicles": 2}, {"capacity": 10}])
 def test_large_demands_leave_the_policy_a_way_to_fill_its_vehicles(setting):
-    instances = Task.of("TCVRP-v0", num_customers=300, **setting).sample(10)
+    instances = Task.of("TCVRP-v0", num_customers=300, **setting).sample(30)
     plans = agents.solve_many(instances, "tcvrp", "policy", decoding="multistart")
     assert np.mean([plan.unused_capacity for plan in plans]) < 0.3
 
