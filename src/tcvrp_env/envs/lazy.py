@@ -1,7 +1,8 @@
 """Values of a vector environment's `info` that plain dicts and arrays cannot be."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ _UNBUILT = object()
 
 @functools.cache
 def _blank(keys: tuple[str, ...]) -> dict[str, Any]:
-    return dict.fromkeys(keys, _UNBUILT)
+    return {prefix + key: _UNBUILT for key in keys for prefix in ("", "_")}
 
 
 class LazyInfo(dict[str, Any]):
@@ -23,6 +24,7 @@ class LazyInfo(dict[str, Any]):
 
     @staticmethod
     def of(keys: tuple[str, ...], build: Callable[[str], Any]) -> "LazyInfo":
+        """Each key also has its mask, "_key"."""
         info = LazyInfo(_blank(keys))
         info._build = build
         return info
@@ -56,19 +58,47 @@ for _name in ("items", "values", "pop", "popitem", "setdefault", "__eq__", "__ne
 
 
 class ListArray(np.ndarray[Any, Any]):
-    """An array of lists. Torch and JAX have none, so they get whole numbers, padded with -1."""
+    """An array of lists. Torch and JAX have none, so they get an array, padded with -1."""
 
     def __dlpack__(self, **options: Any) -> Any:
         return _padded([each or [] for each in self.tolist()]).__dlpack__(**options)
 
 
+def lazy_outcomes(
+    terminated: Array,
+    states: Array,
+    totals: Mapping[str, tuple[str, Any]],
+    lists: tuple[str, ...],
+    all_lists: Callable[[], Sequence[Sequence[Any]]],
+) -> LazyInfo:
+    """`states` and `all_lists` are of the episodes that have ended. `totals` has each number's
+    field in the states and its type, and `lists` names an episode's lists."""
+    is_over, built = terminated.copy(), list[Sequence[Any]]()
+
+    def build(key: str) -> Array:
+        if key.startswith("_"):
+            return is_over.copy()
+        if key in totals:
+            field, kind = totals[key]
+            values: Array = np.zeros(len(is_over), kind)
+            values[is_over] = states[field]
+            return values
+        built[:] = built or all_lists()
+        column = np.empty(len(is_over), object)  # of None
+        column[is_over] = np.fromiter(map(itemgetter(lists.index(key)), built), object)
+        return column.view(ListArray)
+
+    return LazyInfo.of((*totals, *lists), build)
+
+
 def _padded(nested: list[Any]) -> Array:
     if not any(isinstance(each, list) for each in nested):
-        return np.array(nested, np.int64)
+        return np.array(nested, None if nested else np.int64)
     parts = [_padded(each) for each in nested]
     depth = max(part.ndim for part in parts)
+    kind = np.result_type(*{part.dtype for part in parts})
     parts = [part if part.ndim == depth else np.empty((0,) * depth) for part in parts]
-    block = np.full((len(parts), *np.max([part.shape for part in parts], axis=0)), -1, np.int64)
+    block = np.full((len(parts), *np.max([part.shape for part in parts], axis=0)), -1, kind)
     for row, part in zip(block, parts, strict=True):
         row[tuple(map(slice, part.shape))] = part
     return block

@@ -1,11 +1,10 @@
 """What `info` says of an episode, in the single and in the vector environment."""
 
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from tcvrp_env.envs.lazy import LazyInfo, ListArray
+from tcvrp_env.envs.lazy import LazyInfo, lazy_outcomes
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.plan import COST_PARTS, split_actions
 from tcvrp_env.step.compiled import UNSERVED, Episodes
@@ -53,34 +52,10 @@ def batch_outcomes(episodes: Episodes, over: Array, terminated: Array) -> LazyIn
     # `take` copies whole records, and so is several times as quick as indexing.
     states, trails = episodes.states.take(over), episodes.trails.take(over, 0)
     flags, fleets = episodes.flags.take(over, 0), episodes.tables.fleets.take(over, 0)
-    is_over = terminated.copy()
-
-    built: list[Lists] = []
 
     def all_lists() -> list[Lists]:
-        if not built:
-            taken = [
-                trail[:steps]
-                for trail, steps in zip(trails.tolist(), states["steps"].tolist(), strict=True)
-            ]
-            built.extend(
-                map(lists, taken, flags[:, UNSERVED], fleets["count"].astype(int).tolist())
-            )
-        return built
+        steps = states["steps"].tolist()
+        taken = [trail[:count] for trail, count in zip(trails.tolist(), steps, strict=True)]
+        return [*map(lists, taken, flags[:, UNSERVED], fleets["count"].astype(int).tolist())]
 
-    def build(key: str) -> Array:
-        if key.startswith("_"):
-            return is_over.copy()
-        if key in TOTALS:
-            field, kind = TOTALS[key]
-            values: Array = np.zeros(len(is_over), kind)
-            values[over] = states[field]
-            return values
-        column = np.empty(len(is_over), object)  # of None
-        column[over] = np.fromiter(map(itemgetter(LISTS.index(key)), all_lists()), object)
-        return column.view(ListArray)
-
-    return LazyInfo.of(_BATCH_KEYS, build)
-
-
-_BATCH_KEYS = tuple(prefix + key for key in (*TOTALS, *LISTS) for prefix in ("", "_"))
+    return lazy_outcomes(terminated, states, TOTALS, LISTS, all_lists)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tcvrp_env.envs.batch import EnvBatch
-from tcvrp_env.live.rules import COSTS, LUCK, NOBODY
+from tcvrp_env.envs.lazy import LazyInfo, lazy_outcomes
+from tcvrp_env.live.rules import COSTS, LUCK, NOBODY, STATE
 from tcvrp_env.live.step import Days
 from tcvrp_env.live.task import LiveTask
 from tcvrp_env.problem.batch import Batch
@@ -14,6 +15,8 @@ from tcvrp_env.problem.instance import DEPOT
 
 # The numbers in `info`, each with its field of the state.
 TOTALS = {name: name for name in ("cost", *COSTS, "served")} | {"invalid_action": "invalid"}
+LISTS = ("routes", "vehicles", "departures", "unserved")
+Lists = tuple[list[Any], ...]
 
 
 def draw_luck(task: LiveTask, batch: Batch, rows: Array, rng: np.random.Generator) -> Array:
@@ -60,21 +63,38 @@ class LiveBatch(EnvBatch):
         return {key: state[field].item() for key, field in TOTALS.items()}
 
     def outcome(self, slot: int) -> dict[str, Any]:
-        """Of an episode that is over. A route is one trip, so a vehicle may have several."""
-        days, opening = self.episodes, self.episodes.params["opening"][slot]
-        routes, vehicles, departures = [], [], []
-        under_way: dict[int, tuple[list[int], list[float]]] = {}
-        for vehicle, node, departure, _ in days.driven(slot).tolist():
-            if vehicle not in under_way:
-                under_way[vehicle] = [], []
-                routes.append(under_way[vehicle][0])
-                departures.append(under_way[vehicle][1])
-                vehicles.append(vehicle)
-            under_way[vehicle][1].append(float(opening + departure))
-            if node == DEPOT:
-                del under_way[vehicle]
-            else:
-                under_way[vehicle][0].append(node)
-        unserved = (1 + np.flatnonzero(days.takers[slot, 1:] == NOBODY)).tolist()
-        lists = {"routes": routes, "vehicles": vehicles, "departures": departures}
-        return self.totals(slot) | lists | {"unserved": unserved}
+        """Of an episode that is over."""
+        days = self.episodes
+        found = lists(days.driven(slot), days.takers[slot], days.params["opening"][slot])
+        return self.totals(slot) | dict(zip(LISTS, found, strict=True))
+
+    def outcomes(self, over: Array, terminated: Array) -> LazyInfo:
+        """Of the slots that are `over`, as a vector environment's `info`."""
+        days = self.episodes
+        arrays: tuple[Array, ...] = (days.states, days.drives, days.takers, days.params)
+        states, drives, takers, params = (each.take(over, 0) for each in arrays)
+
+        def all_lists() -> list[Lists]:
+            driven = (own[:count] for own, count in zip(drives, states["drives"], strict=True))
+            return [*map(lists, driven, takers, params["opening"])]
+
+        totals = {key: (field, STATE[field].type) for key, field in TOTALS.items()}
+        return lazy_outcomes(terminated, states, totals, LISTS, all_lists)
+
+
+def lists(drives: Array, takers: Array, opening: float) -> Lists:
+    """LISTS. A route is one trip, so a vehicle may have several."""
+    routes, vehicles, departures = [], [], []
+    under_way: dict[int, tuple[list[int], list[float]]] = {}
+    for vehicle, node, departure, _ in drives.tolist():
+        if vehicle not in under_way:
+            under_way[vehicle] = [], []
+            routes.append(under_way[vehicle][0])
+            departures.append(under_way[vehicle][1])
+            vehicles.append(vehicle)
+        under_way[vehicle][1].append(float(opening + departure))
+        if node == DEPOT:
+            del under_way[vehicle]
+        else:
+            under_way[vehicle][0].append(node)
+    return routes, vehicles, departures, (1 + np.flatnonzero(takers[1:] == NOBODY)).tolist()

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from tcvrp_env.envs.lazy import ListArray
 from tcvrp_env.envs.single import BatchOfOne
 from tcvrp_env.envs.vector import RoutingVectorEnv
 from tcvrp_env.live import observation
@@ -74,12 +73,4 @@ class LiveVectorEnv(RoutingVectorEnv):
         return info | {f"_{key}": np.ones(len(states), bool) for key in TOTALS}
 
     def _outcomes(self, over: Array, terminated: Array) -> dict[str, Any]:
-        ends = [self._batch.outcome(slot) for slot in over]
-        info: dict[str, Any] = {}
-        for key, example in ends[0].items():
-            is_list = isinstance(example, list)
-            values = np.full(self.num_envs, None if is_list else type(example)())
-            values[over] = np.fromiter((each[key] for each in ends), values.dtype)
-            info[key] = values.view(ListArray) if is_list else values
-            info[f"_{key}"] = terminated.copy()
-        return info
+        return self._batch.outcomes(over, terminated)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tcvrp_env.jit import formula, kernel, routine
+from tcvrp_env.jit import formula, kernel, routine, where
 from tcvrp_env.live import observation, rules
 from tcvrp_env.live.observation import VALUE_AT, View
 from tcvrp_env.live.rules import DRIVE, LUCK, NOBODY, STATE, Day
@@ -16,7 +16,7 @@ from tcvrp_env.step.compiled import LOOK, RESTART, SKIP
 from tcvrp_env.step.normalising import bounded, relative
 from tcvrp_env.step.observation import NO_DEADLINE, OBSERVATION_LIMIT
 from tcvrp_env.step.params import PARAMS, instance_params
-from tcvrp_env.step.places import DISTANCE, Places, fill_legs, partner
+from tcvrp_env.step.places import DISTANCE, Places, fill_legs
 
 MASK, VISIBLE, OPEN, ON_BOARD = range(len(observation.FLAG_ROWS))
 _BLANK, _NO_MATRICES = np.zeros(1, STATE), np.empty((0, 2, 0, 0))
@@ -151,37 +151,52 @@ def _set_mask(day: Day, legal: Array) -> int:
 
 @formula
 def _show_rows(day: Day, positions: Array, ways: Array, values: Array, coords: Array) -> None:
+    """Row by row and without branches, which the compiler can vectorise."""
     params, nodes, count = day.places.params, day.places.nodes, len(ways)
     capacity, span, length = params.capacity, params.horizon, params.horizon * params.speed
-    for node in range(count + 1):
-        for row in range(len(values)):
-            values[row, node] = 0
-        coords[node, 0] = coords[node, 1] = 0
-        if node == count or not rules.is_visible(day, node):
-            continue
+    release, clock, most, limit = (
+        nodes[ROW.release],
+        day.state.clock,
+        NO_DEADLINE,
+        OBSERVATION_LIMIT,
+    )
+    for row, given, unit, low, high in (
+        (VALUE_AT.pickup, nodes[ROW.pickup], capacity, 0.0, most),
+        (VALUE_AT.shipped, nodes[ROW.shipped], capacity, -most, most),
+        (VALUE_AT.early, nodes[ROW.early], span, 0.0, most),
+        (VALUE_AT.late, nodes[ROW.late], span, -most, most),
+        (VALUE_AT.service, nodes[ROW.service], span, 0.0, limit),
+        (VALUE_AT.distance, ways, length, 0.0, limit),
+    ):
+        for node in range(count):
+            values[row, node] = where(
+                release[node] <= clock, bounded(given[node], unit, low, high), 0.0
+            )
+    for node in range(count):
+        other = nodes[ROW.origin, node] + nodes[ROW.target, node]
+        values[VALUE_AT.partner, node] = other * (release[node] <= clock)
+    for node in range(count):
         for axis in range(2):
-            limit = OBSERVATION_LIMIT
-            coords[node, axis] = bounded(positions[node, axis], length, -limit, limit)
-        most = NO_DEADLINE
-        values[VALUE_AT.pickup, node] = bounded(nodes[ROW.pickup, node], capacity, 0.0, most)
-        values[VALUE_AT.shipped, node] = bounded(nodes[ROW.shipped, node], capacity, -most, most)
-        values[VALUE_AT.partner, node] = nodes[ROW.origin, node] + nodes[ROW.target, node]
-        values[VALUE_AT.early, node] = bounded(nodes[ROW.early, node], span, 0.0, most)
-        values[VALUE_AT.late, node] = bounded(nodes[ROW.late, node], span, -most, most)
-        values[VALUE_AT.service, node] = relative(nodes[ROW.service, node], span)
-        values[VALUE_AT.distance, node] = relative(ways[node], length)
+            place = bounded(positions[node, axis], length, -limit, limit)
+            coords[node, axis] = where(release[node] <= clock, place, 0.0)
+    for row in range(len(values)):
+        values[row, count] = 0
     for axis in range(2):
         coords[count, axis] = coords[day.vehicles[day.state.acting].here, axis]
 
 
 @formula
 def _show_flags(day: Day, legal: Array, flags: Array) -> None:
-    for node in range(len(legal)):
-        is_seen = DEPOT < node < len(day.takers) and rules.is_visible(day, node)
-        flags[MASK, node], flags[VISIBLE, node] = legal[node], is_seen
-        flags[OPEN, node] = is_seen and day.takers[node] == NOBODY
-        is_target = is_seen and partner(day.places, ROW.origin, node) > 0
-        flags[ON_BOARD, node] = is_target and rules.is_on_board(day, node, day.state.acting)
+    count, release, clock = len(day.takers), day.places.nodes[ROW.release], day.state.clock
+    for node in range(count):
+        is_seen = release[node] <= clock
+        flags[VISIBLE, node], flags[OPEN, node] = is_seen, is_seen & (day.takers[node] == NOBODY)
+    for node in range(count + 1):
+        flags[MASK, node], flags[ON_BOARD, node] = legal[node], 0
+    for node in (DEPOT, count):
+        flags[VISIBLE, node] = flags[OPEN, node] = 0
+    for node in range(count if day.vehicles[day.state.acting].on_board else 0):
+        flags[ON_BOARD, node] = rules.is_on_board(day, node, day.state.acting)
 
 
 @formula
