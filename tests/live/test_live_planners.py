@@ -195,3 +195,12 @@ def test_benchmark_has_the_baselines_and_plays_held_out_days_once(tmp_path):
         assert "on 1 of your instances that were held out" in shown and "steered" in shown
     chosen = run(f"benchmark --env {LIVE} --customers 6 --count 2 --method replanning")
     assert "against replanning" in chosen and "policy" in chosen and "steered" not in chosen
+
+
+@pytest.mark.parametrize("method", ["insertion", "replanning", "steered"])
+def test_replanners_finish_odd_days_legally(method):
+    odd = {"num_customers": 4, "dynamism": (0, 1), "shipments": 0.5, "travel_noise": (0, 1)}
+    for seed in range(12):
+        fleet = {"num_vehicles": 1 + seed % 3, "capacity": (30, 200)[seed % 2]}
+        info = agents.run_live_day(seed, method, iterations=10, **odd, **fleet)
+        assert not info["invalid_action"] and info["served"] + len(info["unserved"]) == 4

@@ -65,10 +65,9 @@ class Replanner:
         own = dict(zip(VEHICLE, obs["vehicle"].tolist(), strict=True))
         is_idle = own["at_home"] and not self._routes.get(self.env.acting_vehicle)
         age = own["clock"] - self._planned_at
-        is_stale = (self._is_short and is_idle and age > 0) or (
-            own["travel_noise"] and age > _STALE
-        )
-        if (known := int(obs["visible"].sum())) > self._known or is_stale:
+        is_due = self._is_short and is_idle and age > 0
+        is_due = is_due or (own["travel_noise"] and age > _STALE)
+        if (known := int(obs["visible"].sum())) > self._known or (is_due and obs["open"].any()):
             self._known, self._reserves, self._planned_at = known, self.reserves(obs), own["clock"]
             self._replan(obs, day)
         route = self._routes.setdefault(self.env.acting_vehicle, [])
@@ -111,11 +110,10 @@ class Replanner:
                     owners[target] = Owner(index, np.inf)
 
         # The day ends at closing time, and leaves even an order on board unserved.
-        late = np.minimum(
-            instance.late, instance.late[DEPOT] - (_LAST_STOP + reserves.closing) * span
-        )
+        closing = instance.late[DEPOT] - reserves.closing * span
+        late = np.minimum(instance.late, closing - _LAST_STOP * span)
         late = np.maximum(late - reserves.windows * span, instance.early)
-        late[DEPOT] = instance.late[DEPOT] - reserves.closing * span
+        late[DEPOT] = closing
         service = instance.service + reserves.service * span
         service[DEPOT], zeros = 0, np.zeros(instance.num_nodes)
         customers = np.flatnonzero(obs["open"]).tolist()
@@ -124,7 +122,7 @@ class Replanner:
         remainder = Remainder.of(
             instance,
             customers,
-            _in_trips(fleet, kind, min(trips, MAX_KINDS // len(fleet)), late[DEPOT]),
+            _in_trips(fleet, kind, min(trips, MAX_KINDS // len(fleet)), closing),
             owners,
             late=late,
             service=service,

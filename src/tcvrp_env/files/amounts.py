@@ -13,7 +13,7 @@ from tcvrp_env.problem.geometry import Array
 
 _PICKUP = re.compile(r"(pick[ -]?up|collect(ion)?|backhaul|return)s?|pu?", re.IGNORECASE)
 _DELIVERY = re.compile(
-    r"(deliver[yi]?e?|drop[ -]?(off)?|customer|client|order|stop)s?|d|", re.IGNORECASE
+    r"(deliver(y|ie)?|drop[ -]?(off)?|customer|client|order|stop)s?|d|", re.IGNORECASE
 )
 _AMOUNT = re.compile(r"(?!0\d)\d{1,6}([.,]\d+)*")
 _BEGINS_WITH_AMOUNT = re.compile(r"\d{1,6}([.,]\d+)*(\s*[^\W\d]+)?")
