@@ -23,8 +23,9 @@ def hindsight(env: LiveEnv, iterations: int) -> Plan:
     early = np.maximum(instance.early, np.minimum(instance.release, instance.late))
     loads = {"demand": 0.0, "pickup": instance.demand + instance.pickup}
     fleet = [replace(instance.fleet[0], count=instance.num_customers)]
-    known = instance.replace(early=early, release=-np.inf, scale=instance.scale, **loads)
-    known = known.replace(fleet=fleet)
+    known = instance.replace(
+        early=early, release=-np.inf, scale=instance.scale, fleet=fleet, **loads
+    )
     if luck["noise"]:
         distances, durations = instance.matrices()
         _add_luck(luck, durations)

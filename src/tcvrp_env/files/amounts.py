@@ -85,13 +85,15 @@ def check_same_unit(sheet: Sheet, field: str, expected: str) -> None:
 
 def _name_unknown_types(sheet: Sheet, depot: int, is_pickup: Array) -> None:
     """A type may be anything, such as "Business". In a shipment it must say which end this is."""
-    unknown = {}
+    if "pickup" in sheet.cells:  # the amounts say it
+        return
+    unknown = []
     for row, ((line, cell), (_, shipment)) in enumerate(
         zip(sheet.column("type"), sheet.column("shipment"), strict=True)
     ):
         if row != depot and not is_pickup[row] and not _DELIVERY.fullmatch(cell):
-            unknown[cell] = line
-            if shipment and "pickup" not in sheet.cells:
+            unknown.append(quoted(cell))
+            if shipment:
                 raise sheet.file.error(f"the type {quoted(cell)} is not pickup or delivery", line)
-    if unknown and "pickup" not in sheet.cells:
-        sheet.file.warn(f"planned as deliveries: {', '.join(map(quoted, [*unknown][:10]))}")
+    if unknown:
+        sheet.file.warn(f"planned as deliveries: {', '.join([*dict.fromkeys(unknown)][:10])}")
