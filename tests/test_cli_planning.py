@@ -62,11 +62,13 @@ def test_flags_reach_the_solver(tcvrp, monkeypatch):
     tcvrp(f"solve orders.csv --capacity 10 {flags}")
     assert received["rules"] == Rules.of("soft", late_penalty=3, balance_penalty=0)
     assert [received[key] for key in ("speed", "seconds", "seed")] == [2, 1.5, 4]
-    assert type(received["method"]).__name__ == "Hybrid"
+    assert type(received["method"]).__name__ == "Search"
 
 
 def test_the_command_names_a_shipped_model_only_if_it_was_used(tcvrp):
     line = "solve orders.csv --capacity 10 --speed 2 --seconds 0.5"
+    assert "Shipped model" not in tcvrp(line).stdout
+    line += " --decoding greedy"
     assert tcvrp(line).stdout.startswith("Shipped model: ")
     assert "Shipped model" not in tcvrp(f"{line} --fixed-cost 5").stdout
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tcvrp_env import InputError, Instance, Plan, Rules, evaluate
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT
+from tcvrp_env.problem.instance import DEPOT, listed_instances
 from tcvrp_env.problem.tolerances import load_limit
 
 Routes = list[list[int]]
@@ -40,12 +40,11 @@ def customers_to_consider(instance: Instance, rules: Rules) -> Array:
     return np.intersect1d(everyone, np.flatnonzero(is_near))
 
 
-def judged_start(instance: Instance, rules: Rules, start: Start) -> Plan:
-    """Without a start, the plan that serves nobody."""
+def judged_start(instance: Instance, rules: Rules, start: Plan | Iterable[Iterable[int]]) -> Plan:
     if isinstance(start, Plan):
         given = evaluate(instance, start.routes, rules, start.vehicles)
     else:
-        given = evaluate(instance, [] if start is None else start, rules)
+        given = evaluate(instance, start, rules)
     if given.violations:
         raise InputError(f"the start breaks the rules: {given.violations[0]}")
     return given
@@ -56,27 +55,36 @@ class Reduced:
     """What a planner works on: the customers to consider and those of its start, renumbered."""
 
     instance: Instance
-    start: Routes  # none is empty; `given.vehicles` drive them
-    given: Plan  # the start on the whole instance; without one, the plan that serves nobody
+    rules: Rules
+    start: Routes  # none is empty
+    vehicles: list[int]  # of those routes
+    whole: Instance
+    given: Plan | None  # the start, on the whole instance
     rows: Array  # (nodes,) each node's row in the whole instance
 
     @staticmethod
     def of(instance: Instance, rules: Rules, start: Start) -> "Reduced":
-        given = judged_start(instance, rules, start)
-        served = [customer for route in given.routes for customer in route]
-        kept = [*range(instance.depots), *served]
-        rows = np.union1d(customers_to_consider(instance, given.rules), kept)
+        [whole] = listed_instances([instance])
+        rules = rules.on(whole)
+        given = None if start is None else judged_start(whole, rules, start)
+        routes, vehicles = (given.routes, given.vehicles) if given else ([], [])
+        kept = [*range(whole.depots), *(customer for route in routes for customer in route)]
+        rows = np.union1d(customers_to_consider(whole, rules), kept)
         if len(rows) == 1:  # an instance needs a customer, even one that fits no vehicle
             rows = np.arange(2)
         if len(rows) < instance.num_nodes:
             instance = instance.subset(rows[instance.depots :])
-        routes = [np.searchsorted(rows, route).tolist() for route in given.routes]
-        return Reduced(instance, routes, given, rows)
+        routes = [np.searchsorted(rows, route).tolist() for route in routes]
+        return Reduced(instance, rules, routes, vehicles, whole, given, rows)
 
     def plan(self, routes: Routes, vehicles: Iterable[int] | None = None) -> Plan:
         """Routes of the reduced instance, judged on the whole one."""
-        whole = [self.rows[route].tolist() for route in routes]
-        return evaluate(self.given.instance, whole, self.given.rules, vehicles)
+        renumbered = [self.rows[route].tolist() for route in routes]
+        return evaluate(self.whole, renumbered, self.rules, vehicles)
+
+    def no_worse(self, plan: Plan) -> Plan:
+        """That plan, or the start if it is better."""
+        return self.given if self.given and self.given.rank < plan.rank else plan
 
 
 def _greedy_plan(instance: Instance, rules: Rules) -> tuple[Routes, float]:

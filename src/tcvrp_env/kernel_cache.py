@@ -14,6 +14,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 _Import = tuple[str, str | None]  # a module, and the one name that is taken from it, if any
 
@@ -37,8 +38,10 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             numba.config.CACHE_DIR = users_folder
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first imports all that compiling needs, which takes half a second."""
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             shutil.rmtree(self.cache_path, ignore_errors=True)
             return None

@@ -41,7 +41,9 @@ def test_matches_brute_force_with_further_features(feature):
         assert_optimal(search(instance, rules, iterations=4000))
 
 
-@pytest.mark.parametrize("sizes", [[2, 8, 20, 40] * 80, [450] * 16], ids=["small", "large"])
+@pytest.mark.parametrize(
+    "sizes", [[2, 8, 20, 40] * 80, [450] * 14 + [1100] * 6], ids=["small", "large"]
+)
 def test_running_cost_equals_evaluates(sizes):
     """Under every kind of rules and legs; the large instances use neighbours and no table."""
     for seed, customers in enumerate(sizes):
@@ -188,3 +190,9 @@ def test_a_small_fleet_serves_about_as_many_as_prizes_would_make_it(instance):
 def test_a_later_turn_on_the_fleet_clock_can_shorten_a_route():
     line = Instance([[0, 0], [1, 0], [2, 0]], 1, early=[0, 6, 0], capacity=1, max_duration=4)
     assert search(line, Rules.of("vrptw", clock="fleet"), iterations=2000).routes == [[2], [1]]
+
+
+def test_the_first_plan_of_a_large_instance_is_far_shorter_than_insertion_by_row():
+    [large] = Task.of("MTVRP-v0", variant="cvrp", num_customers=1200).sample(1)
+    first = search(large, "vrptw", iterations=1)
+    assert first.feasible and first.cost < 0.6 * insert(large, "vrptw").cost

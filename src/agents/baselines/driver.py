@@ -43,25 +43,25 @@ class Solver:
         budget = Budget.of(seconds, iterations)
         seed = check_count("seed", seed, least=0) % 2**30
         reduced = Reduced.of(instance, rules, start)
-        rules = reduced.given.rules
+        rules = reduced.rules
         if feature := self.unsupported(instance, rules):
             raise InputError(f"{self.name} has no {feature}: use the method 'search'")
         model = Model(reduced.instance, rules, self.rate_steps)
         if not (model.possible.any() and model.kinds):
-            return reduced.given
-        first = evaluate(reduced.instance, reduced.start, rules, reduced.given.vehicles)
+            return reduced.given or reduced.plan([])
+        first = evaluate(reduced.instance, reduced.start, rules, reduced.vehicles)
         chained = rules.clock == "fleet" and model.vehicles > 1
         if chained and not rules.soft_windows:
             found = self._on_fleet_clock(model, budget, seed, first)
         else:
             tours = self.run(model, budget, seed, model.tours(first), chained=chained)
             found = None if tours is None else model.plan(tours)
-        if found is None and start is None:
-            raise SolverError(f"{self.name} found no plan in {budget}: give it more, or a start")
         plan = reduced.plan(found.routes, found.vehicles) if found else reduced.given
+        if plan is None:
+            raise SolverError(f"{self.name} found no plan in {budget}: give it more, or a start")
         if plan.violations:
             raise SolverError(f"{self.name}'s plan breaks the rules: {plan.violations[0]}")
-        return plan if start is None else min(reduced.given, plan, key=lambda each: each.rank)
+        return reduced.no_worse(plan)
 
     def _on_fleet_clock(self, model: Model, budget: Budget, seed: int, first: Plan) -> Plan | None:
         """Solvers do far better on vehicles that leave together, so they are chained only once

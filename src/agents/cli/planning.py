@@ -27,11 +27,12 @@ InstanceFile = Annotated[Path, typer.Argument(help="A sheet of orders or a bench
 def solve(
     file: InstanceFile,
     method: Annotated[
-        str,
+        str | None,
         typer.Option(
-            help="hybrid, policy, redecode, search, insertion, ant-colony, pyvrp or ortools."
+            help="search (the default), hybrid (the default with --agent or --decoding), policy, "
+            "redecode, insertion, ant-colony, pyvrp or ortools."
         ),
-    ] = "hybrid",
+    ] = None,
     agent: Annotated[str | None, typer.Option(help="A run's folder or a shipped model.")] = None,
     policy: Annotated[
         str | None, typer.Option(help="The agent's class, if your own: my_policy.py:MyPolicy.")

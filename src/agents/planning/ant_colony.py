@@ -52,7 +52,7 @@ class AntColony(Planner):
         check_count("the number of customers for ants", size, most=MAX_MATRIX_CUSTOMERS)
         tables = Tables.of([reduced.instance], job.rules)
         episodes = Episodes(tables, self.ants)
-        best = evaluate(reduced.instance, reduced.start, job.rules, reduced.given.vehicles)
+        best = evaluate(reduced.instance, reduced.start, job.rules, reduced.vehicles)
         pheromone = np.ones((episodes.shape[1],) * 2, np.float32)  # from row to column
         for colonies in itertools.count(1):
             actions = self._walk(episodes, tables.observe(), pheromone, rng)

@@ -100,10 +100,12 @@ def register_planner(method: str) -> Callable[[Factory], Factory]:
     return register
 
 
-def make_planner(method: str, **options: Any) -> Planner:
-    """An option of None is one not given."""
-    check_choice("method", method, PLANNERS)
+def make_planner(method: str | None, **options: Any) -> Planner:
+    """An option of None is one not given. The default method uses a policy only if asked to."""
     given = {name: value for name, value in options.items() if value is not None}
+    if method is None:
+        method = "hybrid" if given.keys() & {"agent", "decoding"} else "search"
+    check_choice("method", method, PLANNERS)
     for name in given:
         if not takes_option(method, name):
             users = " or ".join(f'"{each}"' for each in PLANNERS if takes_option(each, name))

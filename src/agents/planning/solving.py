@@ -21,7 +21,7 @@ Starts = Sequence[Plan | Routes | None]
 def solve(
     instance: Instance,
     rules: str | Rules | None = None,
-    method: str | Planner = "hybrid",
+    method: str | Planner | None = None,
     *,
     start: Plan | Routes | None = None,
     **options: Any,
@@ -33,7 +33,7 @@ def solve(
 def solve_many(
     instances: Iterable[Instance],
     rules: str | Rules | None = None,
-    method: str | Planner = "hybrid",
+    method: str | Planner | None = None,
     **options: Any,
 ) -> list[Plan]:
     """A plan for each instance, in their order.
@@ -42,7 +42,8 @@ def solve_many(
         rules: by default those of `agent`, or "vrptw" if none is given.
         method: "policy"; "redecode", the policy on a few routes at a time; "hybrid", the policy
             and then search; "search"; "insertion"; "ant-colony"; "pyvrp"; "ortools"; a name given
-            to `register_planner`; or a `Planner`.
+            to `register_planner`; or a `Planner`. By default "search", or "hybrid" if `agent` or
+            `decoding` is given.
         agent: for the first three, an agent, a run's folder or a shipped model's name. By default
             the `shipped_model` for each instance.
         decoding: "greedy", "sampling", "multistart" or, by default, "best". The first plan of
@@ -87,7 +88,7 @@ class Setup:
 
     @staticmethod
     def of(
-        method: str | Planner = "hybrid",
+        method: str | Planner | None = None,
         *,
         seconds: float | None = None,
         iterations: int | None = None,
@@ -99,7 +100,7 @@ class Setup:
         Budget.of(seconds, iterations)  # refuses a bad budget before anything is loaded
         seed = check_count("seed", seed, least=0)
         workers = check_count("workers", workers, most=MAX_WORKERS)
-        if isinstance(method, str):
+        if isinstance(method, str | None):
             method = make_planner(method, **options)
         elif isinstance(method, type) or not isinstance(method, Planner):
             raise InputError(f"method must be a name or a Planner object, not {method!r}")

@@ -9,7 +9,7 @@ import numpy as np
 from agents.planning.budget import Budget
 from agents.reduction import Routes
 from agents.search import kernels
-from agents.search.building import new_state
+from agents.search.building import is_large, new_state, sweep
 from agents.search.state import BEST, BEST_TOUR, NONE, State
 from tcvrp_env import Instance, Rules
 from tcvrp_env.jit import kernel
@@ -56,19 +56,19 @@ class Annealing:
         vehicles = self.instance.vehicles_of(kind - 1 for kind, *_ in kinds_and_routes)
         return [route for _, *route in kinds_and_routes], vehicles
 
-    def extend(self, stop: threading.Event | None = None) -> None:
-        """Insert whoever is unserved and fits."""
-        customers = self.instance.customers
-        size = max(_SLICE_PAIRS // len(customers), 1)
+    def extend(self, stop: threading.Event | None = None, sweeps: bool = False) -> None:
+        """Insert whoever is unserved and fits: by row, or in a `sweep` and beside neighbours."""
+        order = sweep(self.instance) if sweeps else np.array(self.instance.customers)
+        parts = np.array_split(order, 1 + len(order) ** 2 // _SLICE_PAIRS)
         # With a matrix, someone may be within reach only by way of a later customer.
-        for first in [*customers[::size]] * (2 if self.instance.has_matrix else 1):
-            kernels.extend(self.state, first, min(first + size, customers.stop))
+        for customers in parts * (2 if self.instance.has_matrix else 1):
+            kernels.extend(self.state, customers, sweeps)
             if stop and stop.is_set():
                 break
 
     def run(self, budget: Budget, stop: threading.Event) -> None:
         if self.state.totals[BEST]["missing"] or not self.warm:  # else it has chosen its customers
-            self.extend(stop)
+            self.extend(stop, sweeps=is_large(self.instance, self.rules))
         # Under the other rules, passing through illegal plans does not pay.
         if not (self.rules.capacity_penalty or self.rules.soft_windows):
             self._allow_excess()

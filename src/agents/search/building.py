@@ -1,4 +1,4 @@
-"""From an instance to a search's state, in which nobody is served yet."""
+"""From an instance to a search's empty state, and the order in which it is first filled."""
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from tcvrp_env.step.episodes import own_prize
 from tcvrp_env.step.places import Places, trip_alone
 from tcvrp_env.step.tables import Tables, dearest_unserved_price
 
-NEIGHBOURS = 100  # kept for each customer
+_LARGE = 1_000  # customers; up to here, a fraction of a second mends any first plan
+_NEIGHBOURS, _FEW_NEIGHBOURS = 100, 32  # kept for each customer; few if the instance is large
+_SECTOR = 4  # customers in one, in square roots of their number
 _MOST_TABULATED = 400  # customers; beyond, computing a leg is quicker than fetching it
 # In units of a long leg. They keep sums precise, and each outweighs any number of the one before.
 _LONGEST_ROAD, _MISSING, _NO_ROAD = 1e3, 3e4, 1e6
@@ -50,6 +52,7 @@ def new_state(instance: Instance, rules: Rules, seed: int) -> State:
     totals["loss"], totals["missing"] = places["loss"].sum(), places["is_required"].sum()
 
     legs = _leg_table(instance, length)
+    neighbours = _FEW_NEIGHBOURS if is_large(instance, rules) else _NEIGHBOURS
     return State(
         params=tables.params[0],
         run=run[0],
@@ -62,10 +65,35 @@ def new_state(instance: Instance, rules: Rules, seed: int) -> State:
         accepted_routes=routes.copy(),
         legs_from=legs,
         legs_to=legs.T.copy() if instance.has_matrix else legs,
-        neighbours=np.zeros((nodes, min(NEIGHBOURS, instance.num_customers)), np.uint32),
+        neighbours=np.zeros((nodes, min(neighbours, instance.num_customers)), np.uint32),
         lists=np.zeros((LISTS, len(stops)), np.uint32),
         bounds=np.zeros(len(stops)),
     )
+
+
+def is_large(instance: Instance, rules: Rules) -> bool:
+    """Whether the search should save time by looking only near each customer from the start.
+
+    That does not suit a choice of customers, nor rules under which long detours pay.
+    """
+    is_local = rules.wait and rules.required(instance)[instance.depots :].all()
+    return bool(is_local and instance.num_customers > _LARGE)
+
+
+def sweep(instance: Instance) -> Array:
+    """The customers in narrow sectors around their nearest depot, the far ones of each first.
+
+    Inserted so, they fill compact routes. In a random order the first routes cross the whole map,
+    and the plan is up to five times as long.
+    """
+    places = instance.positions @ np.array([1, 1j])
+    offsets = places[instance.depots :, None] - places[: instance.depots]
+    depot = abs(offsets).argmin(1)
+    offset = offsets[np.arange(len(depot)), depot]
+    rank = np.lexsort([np.angle(offset), depot]).argsort()
+    sector = rank // int(_SECTOR * len(rank) ** 0.5)
+    order: Array = instance.depots + np.lexsort([-abs(offset), sector])
+    return order
 
 
 def _places(instance: Instance, rules: Rules, tables: Tables) -> Array:

@@ -64,12 +64,11 @@ def load(given: State, tour: Array, kinds: Array) -> None:
 
 
 @kernel
-def extend(given: State, first: int, end: int) -> None:
+def extend(given: State, customers: Array, nearby: bool) -> None:
     """Insert the unserved among these customers, in order, each at its cheapest legal place."""
     state = by_reference(given)
     run = state.run
-    nearby = first < 0  # never, but a constant would compile `insert_customer` once more
-    for customer in range(first, end):
+    for customer in customers:
         place = state.places[customer]
         if state.stops[customer].route == NONE and place.origin == NONE:
             begin_change(run)

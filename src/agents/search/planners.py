@@ -21,9 +21,7 @@ def insert(instance: Instance, rules: str | Rules, start: Start = None) -> Plan:
     """Add the customers to `start`, in order, each at its cheapest legal place, if it has one."""
     compile_search()
     reduced = Reduced.of(instance, Rules.of(rules), start)
-    annealing = Annealing(
-        reduced.instance, reduced.given.rules, 0, reduced.start, reduced.given.vehicles
-    )
+    annealing = Annealing(reduced.instance, reduced.rules, 0, reduced.start, reduced.vehicles)
     annealing.extend()
     return _judged(reduced, annealing)
 
@@ -48,15 +46,13 @@ def search(
     compile_search()
     budget, seed = Budget.of(seconds, iterations), check_count("seed", seed, least=0)
     reduced = Reduced.of(instance, Rules.of(rules), start)
-    annealing = Annealing(
-        reduced.instance, reduced.given.rules, seed, reduced.start, reduced.given.vehicles
-    )
+    annealing = Annealing(reduced.instance, reduced.rules, seed, reduced.start, reduced.vehicles)
     stop = stop or threading.Event()
     try:
         annealing.run(budget, stop)
     except KeyboardInterrupt:
         stop.set()
-    return min(_judged(reduced, annealing), reduced.given, key=lambda plan: plan.rank)
+    return reduced.no_worse(_judged(reduced, annealing))
 
 
 def _judged(reduced: Reduced, annealing: Annealing) -> Plan:
