@@ -17,7 +17,7 @@ import agents
 from agents.episodes.builtin import StaticEpisodes
 from agents.training import backend, start
 from agents.training.backend import CPU
-from agents.training.graphed_ppo import GraphedPPO
+from agents.training.graphed_ppo import GraphedActorCritic, GraphedPPO
 from agents.training.graphs import Graphs
 from agents.training.metrics import read_metrics
 from agents.training.ppo import PPO
@@ -67,7 +67,7 @@ def graphs(monkeypatch):
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
     monkeypatch.setattr("agents.policy.decoder.compiled.applies", lambda tensor: False)
-    monkeypatch.setattr(torch, "compile", lambda function: function)
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)
     return made
 
 
@@ -114,11 +114,14 @@ def test_the_tensor_step_and_bfloat16_lower_the_cost(tmp_path, tiny, gpu, capsys
     assert "on cpu in bfloat16." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("env", ["TCVRP-v0", "VRPTW-v0", "MTVRP-v0"])
-def test_replayed_graphs_train_as_the_plain_update_does(tiny, graphs, env):
+@pytest.mark.parametrize(
+    ("kind", "env"),
+    [(GraphedActorCritic, "TCVRP-v0"), (GraphedPPO, "VRPTW-v0"), (GraphedPPO, "MTVRP-v0")],
+)
+def test_replayed_graphs_train_as_the_plain_update_does(tiny, graphs, kind, env):
     """So the trial updates before each recording leave no trace in weights or optimisers."""
     values = tiny | {"env": env, "env_options": {}, "sizes": [5, 7], "minibatches": 1}
-    graphed, plain = algorithm_of(GraphedPPO, GRAPHED, values), algorithm_of(PPO, PLAIN, values)
+    graphed, plain = algorithm_of(kind, GRAPHED, values), algorithm_of(kind.plain, PLAIN, values)
     for number in range(6):
         expected = plain.update(number, number / 10)
         assert graphed.update(number, number / 10) == pytest.approx(expected, rel=1e-3, abs=1e-5)
@@ -168,7 +171,7 @@ def test_graphs_end_with_the_run(tmp_path, tiny, graphs, gpu, capsys):
     assert "as CUDA graphs." in out and "outside the budget" in out and "failed" not in out
 
 
-def wrong(function):
+def wrong(function, **_):
     """As a compiler with a bug: right shapes, other numbers."""
     return (lambda *given: 5 * function(*given)) if function.__name__ == "logits" else function
 
@@ -176,7 +179,7 @@ def wrong(function):
 @pytest.mark.parametrize(
     ("target", "stand_in", "reason"),
     [
-        ("torch.compile", lambda function: fail, "(forced)"),
+        ("torch.compile", lambda function, **_: fail, "(forced)"),
         ("torch.cuda.graph", fail, "(forced)"),
         ("torch.compile", wrong, "(its "),
     ],

@@ -1,6 +1,6 @@
 """The fast path: the built-in environments, played by the batched step without Gymnasium."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -182,7 +182,7 @@ class StaticEpisodes(DeviceEpisodes):
 
     def reset(self, device: torch.device) -> tuple[Tensors, Tensors]:
         first, self._taken = self._start(self._inputs), 0
-        self._episodes.step = torch.compile(self._episodes.step)
+        self._episodes.step = fused(self._episodes.step)
         return first
 
     def step(self, actions: Tensor) -> tuple[Tensors, Tensor]:
@@ -233,6 +233,11 @@ def check_size(shown: Batch) -> None:
             f"a policy takes up to {MAX_POLICY_CUSTOMERS:,} customers, not "
             f"{shown.num_customers:,}: train on fewer"
         )
+
+
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiled anew for each shape, which gives faster kernels, and sooner, than symbolic ones."""
+    return torch.compile(function, dynamic=False)
 
 
 def _moved(tensors: Tensors, device: torch.device) -> Tensors:

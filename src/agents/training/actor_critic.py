@@ -21,7 +21,7 @@ class ActorCritic(PPO):
                 with self.backend.autocast():
                     values.view(-1)[batch.rows] = self.actor(batch.fixed, batch.changing, True)[1]
         raw = losses.gae(buffer.rewards, values, decided, self.settings.gae_lambda)
-        advantages = (raw - raw[decided].mean()) / (raw[decided].std(correction=0) + 1e-8)
+        mean, variance = losses.moments(raw, decided)
         returns = raw + values
-        explained = losses.explained_variance(values[decided], returns[decided])
-        return Targets(advantages.nan_to_num(), explained, returns)
+        explained = losses.explained_variance(values, returns, decided)
+        return Targets((raw - mean) / (variance.sqrt() + 1e-8), explained, returns)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import torch
 
-from agents.episodes.builtin import DeviceEpisodes, StaticEpisodes
+from agents.episodes.builtin import DeviceEpisodes, StaticEpisodes, fused
 from agents.episodes.protocol import Tensors
+from agents.training.actor_critic import ActorCritic
 from agents.training.algorithm import as_numbers
 from agents.training.backend import first_line
 from agents.training.graphs import WARM_UPS, Graphs
@@ -29,6 +30,8 @@ class GraphedPPO(PPO):
 
     While the device works on an update, the host draws the next one's instances.
     """
+
+    plain = PPO
 
     def set_up(self) -> None:
         self._graphs: Graphs | None = None
@@ -101,16 +104,16 @@ class GraphedPPO(PPO):
                 raise RuntimeError(f"its {name} is {graphed[name]:.3g}, not {plain[name]:.3g}")
 
     def _twin(self) -> PPO:
-        """A PPO with static shapes, on the same weights and optimisers."""
-        twin = PPO(self.actor.policy, self.envs, self.settings, self.backend)
+        """The plain algorithm with static shapes, on the same weights and optimisers."""
+        twin = self.plain(self.actor.policy, self.envs, self.settings, self.backend)
         twin.static_shapes, twin.optimizers, twin.memory = True, self.optimizers, self.memory
         return twin
 
     @functools.cached_property
     def _compiled(self) -> PPO:
         twin = self._twin()
-        twin.actor.forward = torch.compile(twin.actor.forward)  # type: ignore[method-assign]
-        twin.actor.logits = torch.compile(twin.actor.logits)  # type: ignore[method-assign]
+        twin.actor.forward = fused(twin.actor.forward)  # type: ignore[method-assign]
+        twin.actor.logits = fused(twin.actor.logits)  # type: ignore[method-assign]
         return twin
 
     def _measured(self, results: Tensors, before: Tensors) -> dict[str, float]:
@@ -126,3 +129,7 @@ class GraphedPPO(PPO):
         self.close()
         self.backend = replace(self.backend, graphs=False)
         self.group.say(f"The compiled update failed ({reason}). Training on {self.backend}.")
+
+
+class GraphedActorCritic(GraphedPPO, ActorCritic):
+    plain = ActorCritic

@@ -56,8 +56,15 @@ def approximate_kl(log_ratio: Tensor) -> Tensor:
     return log_ratio.exp() - 1 - log_ratio
 
 
-def explained_variance(predicted: Tensor, returns: Tensor) -> Tensor:
+def moments(values: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and variance where `counted` is true. Indexing would make the host wait for a GPU."""
+    count = counted.sum().clamp(min=1)
+    mean = (values * counted).sum() / count
+    return mean, ((values - mean).square() * counted).sum() / count
+
+
+def explained_variance(predicted: Tensor, returns: Tensor, counted: Tensor | None = None) -> Tensor:
     """1 for a perfect baseline and 0 for a constant one. NaN if the returns are all alike."""
-    variance = returns.var(correction=0)
-    unexplained = (returns - predicted).var(correction=0)
+    counted = torch.ones_like(returns, dtype=torch.bool) if counted is None else counted
+    variance, unexplained = (moments(each, counted)[1] for each in (returns, returns - predicted))
     return torch.where(variance > 0, 1 - unexplained / variance, torch.nan)

@@ -45,6 +45,7 @@ ALGORITHMS = {
         "agents.training.actor_critic:ActorCritic",
         (*_POLICY_GRADIENT, "gae_lambda"),
         {"batch_size": 256, "episodes": 1},
+        graphed="agents.training.graphed_ppo:GraphedActorCritic",
     ),
     "reinforce": Registered(
         "agents.training.reinforce:Reinforce",

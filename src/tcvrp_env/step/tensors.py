@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
 from tcvrp_env.problem.batch import ROW, VEHICLE
 from tcvrp_env.problem.instance import DEPOT
@@ -21,6 +22,7 @@ from tcvrp_env.step.tables import LATEST, Tables
 Blocks = tuple[Tensor, Tensor, Tensor]  # as `observation.View`
 
 _PARAMS, _VEHICLE = PARAMS.names or (), VEHICLE.names or ()
+_GROUPS = GROUPS.tolist()  # torch.compile would take the array for a tensor
 
 
 class _Fields:
@@ -107,9 +109,11 @@ class TensorEpisodes:
             {name: blank.to(kinds[STATE[name].kind], copy=True) for name in STATE_FIELDS}
         )
         self._state: Record = state
-        self._unserved = (self._node >= self._places.params.depots).expand(*self._shape, -1)
+        self._unserved = (self._node >= self._places.params.depots).repeat(1, self._shape[1], 1)
         vehicle = self._vehicle()
-        state.here, self._route = vehicle.start, routes.start(vehicle, -np.inf)
+        state.here = vehicle.start
+        # Fields that shared a tensor would have the first step compiled apart from the others.
+        self._route = tree_map(Tensor.clone, routes.start(vehicle, -np.inf))
         self._set_mask(vehicle)
         return self._view(vehicle)
 
@@ -176,7 +180,7 @@ class TensorEpisodes:
             return can_finish(places, vehicle, onward, node, (), self._unserved)
         due = self._deliveries_due()
         count, covered, legal = (due > 0).sum(0), -1, ~self._origin_is_unserved()
-        for group in GROUPS.tolist():
+        for group in _GROUPS:
             # Each stop is (orders, instances, copies, nodes).
             stops = torch.stack([due[rank] for rank in group])[orders.T].unbind()
             fits = can_finish(places, vehicle, onward, node, stops, count <= STOPS).any(0)
