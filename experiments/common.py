@@ -22,6 +22,14 @@ def trained(folder: Path, **settings: Any) -> "agents.Agent":
     return agents.load(folder)
 
 
+def default_run(
+    seconds: float, env: str = "TCVRP-v0", algo: str = "ppo", seed: int = 0, out: Path = RUNS
+) -> "agents.Agent":
+    """As `make train` gives it. Scripts that need the same run share it."""
+    folder = out / f"{env}-{algo}-{seconds:g}s-seed{seed}"
+    return trained(folder, env=env, algo=algo, seconds=seconds, seed=seed)
+
+
 def policy(agent: "agents.Agent | str | None", decoding: str = "best") -> dict[str, Any]:
     """A planner for `agents.compare`."""
     return {"method": "policy", "agent": agent, "decoding": decoding}

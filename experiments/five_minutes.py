@@ -5,7 +5,7 @@ import resource
 import typer
 
 import agents
-from experiments.common import RUNS, trained
+from experiments.common import default_run
 from tcvrp_env import load_set
 
 
@@ -18,11 +18,7 @@ def main(
     algo: str = "ppo",
 ) -> None:
     known = load_set(test_set, count)
-    settings = {"env": env, "algo": algo, "seconds": seconds}
-    runs = [
-        trained(RUNS / f"{env}-{algo}-{seconds:g}s-seed{seed}", **settings, seed=seed)
-        for seed in range(seeds)
-    ]
+    runs = [default_run(seconds, env, algo, seed) for seed in range(seeds)]
     whose = {"leader": resource.RUSAGE_SELF, "each other process": resource.RUSAGE_CHILDREN}
     for name, who in whose.items():
         print(f"Peak memory, {name}: {resource.getrusage(who).ru_maxrss / 1024:.0f} MB")

@@ -6,12 +6,14 @@ import typer
 from matplotlib.figure import Figure
 
 import agents
-from experiments import gaps
-from experiments.common import RUNS, TEST_SEED, policy, save_figure, trained
-from tcvrp_env import Task
+from experiments.common import RUNS, TEST_SEED, default_run, policy, save_figure, trained
+from tcvrp_env import Task, load_set
 from tcvrp_env.drawing import draw_map
 
 PYVRP_SECONDS = {50: 1.0, 100: 2.0, 500: 5.0, 1000: 5.0}
+SEARCH_SECONDS = 1.0
+PAPERS_MODEL = {"architecture": "paper", "algo": "actor-critic"}
+ON_A_CPU = {"learning_rate": 2e-3, "batch_size": 64, "minibatches": 2, "entropy": 0.01}
 DEADLINES = {"the paper's": (50, 10_000), "tight": (50, 600)}
 
 
@@ -20,7 +22,7 @@ def sizes(runs: dict[str, agents.Agent], count: int) -> None:
     for panels, (size, seconds) in zip(figure.subplots(4, 3), PYVRP_SECONDS.items(), strict=True):
         planners = {name: policy(agent) for name, agent in runs.items()}
         planners["PyVRP"] = {"method": "pyvrp", "seconds": seconds}
-        planners["search"] = {"method": "search", "seconds": 1.0}
+        planners["search"] = {"method": "search", "seconds": SEARCH_SECONDS}
         instances = Task.of("TCVRP-v0", num_customers=size).sample(count, TEST_SEED)
         comparison = agents.compare(instances, planners, "tcvrp", reference="PyVRP")
         print(f"\n{size} customers\n\n{comparison}", flush=True)
@@ -43,23 +45,25 @@ def urgency(out: Path, seconds: float, count: int) -> None:
 
 
 def main(
-    seconds: float = 300, out: Path = RUNS, count: int = 16, folder: Path | None = None
+    seconds: float = 300,
+    out: Path = RUNS,
+    count: int = 32,
+    folder: Path | None = None,
+    paper: Path | None = None,
 ) -> None:
     """--seconds is each of the two runs' budget; the ablation's four get a fifth of it each.
 
     --folder holds .vrp and .sol files, such as Solomon's, for the shipped model to plan.
+    --paper is a run of the paper's model to use instead, such as a long one from a GPU.
     """
-    as_in_the_paper = {"architecture": "paper", "algo": "actor-critic", "learning_rate": 1e-3}
-    runs = {
-        "the paper's model": trained(
-            out / f"paper-{seconds:g}s", seconds=seconds, **as_in_the_paper
-        ),
-        "ours": trained(out / f"TCVRP-v0-{seconds:g}s-seed0", seconds=seconds),
-    }
-    sizes(runs, count)
+    if paper:
+        theirs = agents.load(paper)
+    else:
+        theirs = trained(out / f"paper-{seconds:g}s", seconds=seconds, **PAPERS_MODEL, **ON_A_CPU)
+    sizes({"the paper's model": theirs, "ours": default_run(seconds, out=out)}, count)
     urgency(out, seconds / 5, 4 * count)
     if folder:
-        gaps.main([folder])
+        print(agents.compare(load_set(folder), {"the shipped model": policy(None)}))
 
 
 if __name__ == "__main__":

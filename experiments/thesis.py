@@ -78,7 +78,7 @@ def algorithms(seconds: float = 300, count: int = 64) -> None:
     figure, entries = Figure(figsize=(14, 3), layout="constrained"), {}
     panels = figure.subplots(1, len(parts))
     for algo in ("reinforce", "ppo"):
-        folder = RUNS / f"soft-{algo}-{seconds:g}s"
+        folder = RUNS / f"{ENV}-{algo}-{seconds:g}s-seed0"
         agent = trained(folder, env=ENV, algo=algo, seconds=seconds)
         entries |= {
             f"{algo}, {decoding}": policy(agent, decoding) for decoding in ("greedy", "best")

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 import agents
 from agents.sb3 import RoutingVecEnv, load_model
 from agents.stepwise import nearest_neighbour
-from experiments.common import RUNS, TEST_SEED, policy, trained
+from experiments.common import RUNS, TEST_SEED, default_run, policy
 from tcvrp_env import Task
 
 
@@ -27,8 +27,7 @@ def trained_mlp(seconds: float) -> MaskablePPO:
 
 
 def main(seconds: float = 300, count: int = 64) -> None:
-    maskable = trained(RUNS / f"maskable-ppo-{seconds:g}s", algo="maskable-ppo", seconds=seconds)
-    ours = trained(RUNS / f"TCVRP-v0-{seconds:g}s-seed0", seconds=seconds)
+    maskable, ours = default_run(seconds, algo="maskable-ppo"), default_run(seconds)
     planners = {
         "MaskablePPO, MLP, greedy": trained_mlp(seconds),
         "nearest neighbour": nearest_neighbour,
