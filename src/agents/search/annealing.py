@@ -1,4 +1,4 @@
-"""One search from start to end: its phases, its temperature and its pace."""
+"""One search from start to end: its phases, temperature and penalties."""
 
 import threading
 import time
@@ -46,7 +46,8 @@ class Annealing:
         """`prepare` may change a new state, before it gets its routes."""
         self.instance, self.rules, self.seed, self._prepare = instance, rules, seed, prepare
         self.state = self._state_with(start, vehicles)
-        self.warm, self.heat, self.prize_boost = bool(start), _HOT, _PRIZE_BOOST
+        self.warm = bool(start)  # a warm start is annealed more gently
+        self.heat, self.prize_boost = _HOT, _PRIZE_BOOST
 
     @property
     def best(self) -> tuple[Routes, list[int]]:
@@ -67,7 +68,7 @@ class Annealing:
                 break
 
     def run(self, budget: Budget, stop: threading.Event) -> None:
-        if self.state.totals[BEST]["missing"] or not self.warm:  # else it has chosen its customers
+        if self.state.totals[BEST]["missing"] or not self.warm:  # else keep the start's customers
             self.extend(stop, sweeps=is_large(self.instance, self.rules))
         # Under the other rules, passing through illegal plans does not pay.
         if not (self.rules.capacity_penalty or self.rules.soft_windows):

@@ -111,7 +111,10 @@ def _cheapest(
 def _added(
     state: State, route: Record, stop: Record, customer: int, node: Node, base: float, limit: float
 ) -> tuple[float, bool]:
-    """Or else something of at least `limit`; and whether all later places cost as much."""
+    """The cost of a customer after `stop`, and whether all later places cost `limit` or more.
+
+    A cost of `limit` or more is not exact.
+    """
     params, run, vehicle = state.params, state.run, state.fleet[route.kind]
     before = fetch(stop.before.time)
     too_late = durations.beyond_rounding(params, before, before.finish - node.late)

@@ -124,9 +124,9 @@ def _adapt_penalties(state: State) -> None:
 
 @formula
 def _adapt_prize(state: State) -> None:
-    """Feel just enough of the capacity penalty to keep the vehicles full part of the time.
+    """Scale the capacity penalty so that the vehicles are full part of the time.
 
-    At its true height, every step between two exactly filled plans would be too dear to take.
+    At its true value, every step between two exactly filled plans would be too dear to take.
     """
     params, run, accepted = state.params, state.run, state.totals[ACCEPTED]
     shortfall = state.totals[BEST].delivered - accepted.delivered

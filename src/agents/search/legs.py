@@ -42,12 +42,8 @@ def neighbour(state: State, customer: int, rank: int) -> int:
 @routine
 def _find_neighbours(state: State, customer: int) -> None:
     """Finding them on demand keeps a short run on a large instance within its time."""
-    params, places, closest, proximities = (
-        state.params,
-        state.places,
-        state.neighbours,
-        state.bounds,
-    )
+    params, places = state.params, state.places
+    closest, proximities = state.neighbours, state.bounds
     last, node = closest.shape[1] - 1, places[customer].node
     found, worst = 0, np.inf
     out = leg(params, places, state.legs_from, unsigned(0), customer).time
@@ -69,10 +65,8 @@ def _find_neighbours(state: State, customer: int) -> None:
             continue
         rank = found = min(found + 1, last)
         while rank > 1 and proximities[rank - 1] > proximity:
-            closest[customer, rank], proximities[rank] = (
-                closest[customer, rank - 1],
-                proximities[rank - 1],
-            )
+            closest[customer, rank] = closest[customer, rank - 1]
+            proximities[rank] = proximities[rank - 1]
             rank -= 1
         closest[customer, rank], proximities[rank] = other, proximity
         if found == last:

@@ -1,4 +1,4 @@
-"""What the search feels of a route and of a plan: their cost, plus penalties for broken limits."""
+"""The penalised cost of a route and of a plan, and what an insertion adds to it."""
 
 import numpy as np
 
@@ -71,9 +71,9 @@ def plan_cost(params: Record, totals: Record, prize_share: float) -> float:
 
 @formula
 def felt_change(params: Record, run: Record, current: Record, accepted: Record) -> float:
-    change = plan_cost(params, current, run.prize_share) - plan_cost(
-        params, accepted, run.prize_share
-    )
+    """The change of cost that annealing accepts or rejects."""
+    share = run.prize_share
+    change = plan_cost(params, current, share) - plan_cost(params, accepted, share)
     change += _penalty_change(run, current, accepted)
     if not params.unused_rate:
         change += (run.prize_share - 1) * (current.loss - accepted.loss)
@@ -129,7 +129,7 @@ def least_added(state: State, route: Record, customer: int, more: float) -> floa
 
 @formula
 def worth(state: State, customer: int) -> float:
-    """What serving it saves, as the search feels it; for a shipment, both its ends."""
+    """The felt cost that serving it saves; for a shipment, both its ends."""
     run, worth = state.run, 0.0
     for row in (unsigned(customer), state.places[customer].target):
         place = state.places[row]

@@ -13,11 +13,11 @@ from tcvrp_env.jit import formula, routine
 from tcvrp_env.problem.tolerances import load_limit
 
 _BLINK = 0.01  # the chance of overlooking a place
-_CARELESS_CHANCE = 0.02  # of overlooking half, which gets out of traps that greed always enters
+_CARELESS_CHANCE = 0.02  # of overlooking half of the places, to escape a greedy optimum
 _MOST_SCANNED = 60  # customers served; beyond, only nearby places are tried
 _VEHICLE_CHANCE = 0.7  # of choosing the changed routes' vehicles afresh
 _EXACT_FILLS = 3  # customers offered to each changed route
-_EAGER_CHANCE = 0.05
+_EAGER_CHANCE = 0.05  # of taking the pool's first few at any cost
 # Under a capacity penalty a customer may cost a share of its worth: this much at first, to leave
 # room for better ones, and all of it at the end of the pool.
 _CHOOSIEST = 0.3
@@ -29,11 +29,11 @@ def repair(state: State, allowance: float) -> None:
     params, run, totals = state.params, state.run, state.totals[CURRENT]
     _sort_pool(state)
     changes_vehicles = may_change_vehicles(state) and uniform(run) < _VEHICLE_CHANCE
-    if changes_vehicles:  # which may yet make up for anything
+    if changes_vehicles:  # a cheaper vehicle may still outweigh the insertions
         allowance = np.inf
     # Without waiting, a long detour can be what saves a vehicle from being early.
     nearby = totals.served > _MOST_SCANNED and params.wait
-    # Some customers pay only together, so now and then the first few are taken at any cost.
+    # Some customers pay only together.
     eager = below(run, run.pool_size + 1) if uniform(run) < _EAGER_CHANCE else 0
     opens = run.pool_size > 0 and run.opens_route and _open_route(state)
     blink = 0.5 if uniform(run) < _CARELESS_CHANCE else _BLINK

@@ -30,7 +30,7 @@ def add_to_pool(state: State, customer: int) -> None:
 
 
 @formula
-def mark_changed(state: State, route: int) -> None:
+def _mark_changed(state: State, route: int) -> None:
     run = state.run
     if state.routes[route].changed_in != run.iteration:
         state.routes[route].changed_in = run.iteration
@@ -63,7 +63,7 @@ def place_after(state: State, customer: int, after: int) -> None:
 @routine
 def remove(state: State, customer: int) -> None:
     """Move a customer from its route to the pool, with the other end of its shipment."""
-    mark_changed(state, state.stops[customer].route)
+    _mark_changed(state, state.stops[customer].route)
     add_to_pool(state, customer)
     place = state.places[customer]
     for row in (unsigned(customer), unsigned(place.origin + place.target)):
@@ -78,7 +78,7 @@ def remove(state: State, customer: int) -> None:
 def assign(state: State, route: int, kind: int) -> None:
     """Give a route a kind of vehicle. It calls for `refresh`."""
     own, vehicle, stops = state.routes[route], state.fleet[kind], state.stops
-    mark_changed(state, route)
+    _mark_changed(state, route)
     if own.stops > 0:
         state.fleet[own.kind].count += 1
         vehicle.count -= 1
@@ -115,8 +115,8 @@ def refresh(state: State, first: int, last: int) -> None:
     if params.soft_windows:  # any change moves all later arrivals, and a release the earlier too
         first, last = first if params.is_plain else own.head, unsigned(own.head + 1)
     while True:
-        _look_ahead(state, own, first)
-        _look_back(state, own, last)
+        _update_prefixes(state, own, first)
+        _update_suffixes(state, own, last)
         _summarise(state, route)
         if not params.fleet_clock or route < state.run.first_route:
             return
@@ -128,14 +128,10 @@ def refresh(state: State, first: int, last: int) -> None:
 
 
 @formula
-def _look_ahead(state: State, route: Record, first: int) -> None:
-    params, stops, places, vehicle = (
-        state.params,
-        state.stops,
-        state.places,
-        state.fleet[route.kind],
-    )
-    here, tail = stops[first], route.head + 1
+def _update_prefixes(state: State, route: Record, first: int) -> None:
+    """Recompute the segments `before` each stop, from `first` on."""
+    params, stops, places = state.params, state.stops, state.places
+    vehicle, here, tail = state.fleet[route.kind], stops[first], route.head + 1
     if first == route.head:
         store(here.before, segments.start(vehicle, _begins(state, route)))
     before, number, position = fetch(here.before), here.route, here.position
@@ -144,10 +140,8 @@ def _look_ahead(state: State, route: Record, first: int) -> None:
         here, position = stops[here.next], unsigned(position + 1)
         here.route, here.position = number, position
         store(here.before, before)
-    store(
-        stops[tail].before,
-        segments.append(params, before, fetch(here.leg), segments.end_node(vehicle)),
-    )
+    whole = segments.append(params, before, fetch(here.leg), segments.end_node(vehicle))
+    store(stops[tail].before, whole)
     stops[tail].position = position
 
 
@@ -163,7 +157,8 @@ def _begins(state: State, route: Record) -> float:
 
 
 @formula
-def _look_back(state: State, route: Record, last: int) -> None:
+def _update_suffixes(state: State, route: Record, last: int) -> None:
+    """Recompute the segments `after` each stop, from `last` back."""
     params, stops, places = state.params, state.stops, state.places
     there, delay_rate = stops[last], 0.0
     is_tail = last == route.head + 1
@@ -178,9 +173,8 @@ def _look_back(state: State, route: Record, last: int) -> None:
         after = visit if is_tail else segments.merge(visit, fetch(there.leg), after)
         store(here.after, after)
         if params.soft_windows:
-            delay_rate += params.late_rate * (visit.lateness > 0) - params.early_rate * (
-                visit.earliness > 0
-            )
+            is_late, is_early = visit.lateness > 0, visit.earliness > 0
+            delay_rate += params.late_rate * is_late - params.early_rate * is_early
             here.delay_rate = delay_rate
         there, node, is_tail = here, fetch(places[here.place].node), False
 
@@ -189,8 +183,8 @@ def _look_back(state: State, route: Record, last: int) -> None:
 def _summarise(state: State, route: int) -> None:
     params, own, totals = state.params, state.routes[route], state.totals[CURRENT]
     vehicle, tail = state.fleet[own.kind], state.stops[own.head + 1]
-    mark_changed(state, route)
-    count_route(totals, own, -1.0)
+    _mark_changed(state, route)
+    _count_route(totals, own, -1.0)
     vehicle.count += int(own.stops > 0) - int(tail.position > 0)
     whole = segments.released(vehicle, fetch(tail.before), own.ready)
     own.stops, own.delivery = tail.position, whole.load.delivery
@@ -207,11 +201,11 @@ def _summarise(state: State, route: int) -> None:
         while row != own.head + 1:
             own.move_costs += pricing.move_cost(state, row, own.kind)
             row = state.stops[row].next
-    count_route(totals, own, 1.0)
+    _count_route(totals, own, 1.0)
 
 
 @formula
-def count_route(totals: Record, route: Record, sign: float) -> None:
+def _count_route(totals: Record, route: Record, sign: float) -> None:
     totals.cost += sign * (route.cost + route.move_costs)
     totals.delivered += sign * route.delivery
     totals.served += sign * route.stops
@@ -221,9 +215,8 @@ def count_route(totals: Record, route: Record, sign: float) -> None:
     for limit in range(LIMITS if over.load + over.time + over.distance > 0 else 0):
         totals.broken[limit] += sign * (over[limit] > 0)
         # Without a broken route the sum is exactly 0, whatever rounding has left of it.
-        totals.excess[limit] = (totals.excess[limit] + sign * over[limit]) * (
-            totals.broken[limit] > 0
-        )
+        is_broken = totals.broken[limit] > 0
+        totals.excess[limit] = (totals.excess[limit] + sign * over[limit]) * is_broken
 
 
 @routine

@@ -6,15 +6,7 @@ from agents.search import pricing
 from agents.search.legs import leg, neighbour
 from agents.search.rng import below, uniform
 from agents.search.routes import add_to_pool, join, refresh_all, remove
-from agents.search.state import (
-    ACCEPTED,
-    CHANGED,
-    CURRENT,
-    NONE,
-    POOL,
-    State,
-    unsigned,
-)
+from agents.search.state import ACCEPTED, CHANGED, CURRENT, NONE, POOL, State, unsigned
 from agents.search.vehicles import may_change_vehicles, try_another_vehicle
 from tcvrp_env.jit import formula, routine
 from tcvrp_env.records import fetch
@@ -196,10 +188,8 @@ def _swap_ends(state: State, cut: int, other_cut: int) -> None:
     """Exchange all that follows two stops of different routes."""
     stops = state.stops
     route, other_route = stops[cut].route, stops[other_cut].route
-    tail, other_tail = (
-        unsigned(state.routes[route].head + 1),
-        unsigned(state.routes[other_route].head + 1),
-    )
+    tail = unsigned(state.routes[route].head + 1)
+    other_tail = unsigned(state.routes[other_route].head + 1)
     ends = (
         (stops[cut].next, stops[tail].previous, other_cut, other_tail),
         (stops[other_cut].next, stops[other_tail].previous, cut, tail),

@@ -53,9 +53,9 @@ def cheapest_pair(
                         added += pricing.added_by_choice(state, route, origin, 2.0)
                         if added < least and uniform(run) >= blink:
                             least, choice = added, (first, second)
-                if stop.next == tail or so_far.time.finish > _last_chance(
-                    state, route, delivery.late, least - bound
-                ):
+                if stop.next == tail:
+                    break
+                if so_far.time.finish > _last_chance(state, route, delivery.late, least - bound):
                     break
                 second = stop.next
                 so_far = routes.append(params, so_far, onward, fetch(places[second].node))
@@ -78,7 +78,7 @@ def _last_chance(state: State, route: Record, late: float, spare: float) -> floa
 
 @formula
 def _more_warp(state: State, route: Record, first: Segment, travel: float, stop: Record) -> float:
-    """The penalty for it, if `first` goes on with all that follows `stop`."""
+    """The penalty for added time warp, if `first` goes on with all that follows `stop`."""
     if state.params.soft_windows:
         return 0.0
     time = durations.merge_durations(first.time, travel, fetch(stop.after.time))

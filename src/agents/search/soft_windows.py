@@ -87,11 +87,8 @@ def _driven(state: State, stop: Record, customer: int, node: Node) -> float:
         there = routes.end_node(vehicle) if stop.next == NONE else fetch(places[stop.place].node)
         visit = routes.soft_visit(params, there, time.finish + way.time)
         time = durations.merge_durations(time, way.time, visit.time)
-        earliness, lateness, way = (
-            earliness + visit.earliness,
-            lateness + visit.lateness,
-            fetch(stop.leg),
-        )
+        earliness, lateness = earliness + visit.earliness, lateness + visit.lateness
+        way = fetch(stop.leg)
     whole = Segment(time, whole.load, whole.distance, earliness, lateness)
     added = pricing.added_cost(params, state.run, vehicle, route, whole)
     if params.fleet_clock:
@@ -109,12 +106,8 @@ def _added_to_later_routes(state: State, route: int, ready: float) -> float:
             while stop.next != NONE:
                 is_last = stop.next == later.head + 1
                 node = routes.end_node(vehicle) if is_last else fetch(state.places[stop.next].node)
-                whole, stop = (
-                    routes.append(params, whole, fetch(stop.leg), node),
-                    state.stops[stop.next],
-                )
-            added, ready = (
-                added + routes.cost(params, vehicle, whole) - later.cost,
-                whole.time.finish,
-            )
+                whole = routes.append(params, whole, fetch(stop.leg), node)
+                stop = state.stops[stop.next]
+            added = added + routes.cost(params, vehicle, whole) - later.cost
+            ready = whole.time.finish
     return added

@@ -4,6 +4,8 @@ Routes are linked lists in one array of stops. Its first rows are the instance's
 holds a depot's row, so 0 means "none". Then each route has a head and a tail, at its start and end.
 Route 0 is not used. The next ones stay empty, one for each kind of vehicle: a customer who is
 cheapest there gets a free route of that kind. Times count from the instance's opening.
+
+A "felt" cost is the one that annealing goes by: with penalties, and with prizes scaled.
 """
 
 from collections.abc import Callable
@@ -68,8 +70,8 @@ ROUTE = np.dtype(
         ("waiting", np.float64),
         # On the fleet clock: when it may begin, when it ends, and when the later routes need it to.
         *((name, np.float64) for name in ("ready", "finish", "due")),
-        ("changed_in", np.int64),  # the last iteration that did so, like the next
-        ("ruined_in", np.int64),
+        ("changed_in", np.int64),  # the last iteration that changed it
+        ("ruined_in", np.int64),  # the last that removed a string from it
         ("listed_in", np.int64),  # the last insertion that made it a candidate
     ],
     align=True,
@@ -86,15 +88,13 @@ TOTALS = np.dtype(
 )
 CURRENT, ACCEPTED, BEST = range(3)  # rows of `State.totals`
 
+# The search's counters and settings.
 RUN = np.dtype(
     [
         ("random", np.uint64),  # the generator's state
         *((name, np.int64) for name in ("iteration", "insertion", "pool_size", "changed_size")),
         ("nodes", np.int64),  # of the instance, and so the place where open routes end
-        (
-            "real_depots",
-            np.int64,
-        ),  # with owners: a vehicle that starts at a later one is on the road
+        ("real_depots", np.int64),  # a vehicle that starts at a later depot is on the road
         ("first_route", np.int64),
         ("last_route", np.int64),  # no later one has ever been used
         ("best_size", np.int64),
@@ -103,18 +103,15 @@ RUN = np.dtype(
         ("missing_cost", np.float64),  # of each required customer unserved, above any saving
         ("felt_missing_cost", np.float64),  # the same, or 0 to leave just the unserved price
         ("unreachable", np.float64),  # required customers whom no trip alone can serve
-        ("prize_share", np.float64),  # of the capacity penalty, or else the prizes, that it feels
+        ("prize_share", np.float64),  # scales the capacity penalty, or else the prizes
         ("penalty", np.float64, (LIMITS,)),  # for a unit of each excess
         ("usual_penalty", np.float64, (LIMITS,)),
         ("penalty_step", np.float64, (LIMITS,)),  # their relative change in one iteration
         ("opens_route", np.bool_),  # this iteration, for the first customer in the pool
         ("has_optional", np.bool_),
-        (
-            "has_owners",
-            np.bool_,
-        ),  # then customers change vehicles one by one, and only by insertion
+        ("has_owners", np.bool_),  # then customers change vehicles only by insertion
         ("is_strict", np.bool_),  # it never passes through illegal plans
-        ("best_is_accepted", np.bool_),  # and is not yet written to `best_tour`
+        ("best_is_accepted", np.bool_),  # and is not yet written to BEST_TOUR
     ],
     align=True,
 )
