@@ -82,10 +82,6 @@ class Reduced:
         renumbered = [self.rows[route].tolist() for route in routes]
         return evaluate(self.whole, renumbered, self.rules, vehicles)
 
-    def no_worse(self, plan: Plan) -> Plan:
-        """That plan, or the start if it is better."""
-        return self.given if self.given and self.given.rank < plan.rank else plan
-
 
 def _greedy_plan(instance: Instance, rules: Rules) -> tuple[Routes, float]:
     """Routes of customers whose windows are no obstacle, and the dearest one's cost, or inf."""

@@ -61,7 +61,7 @@ class Solver:
             raise SolverError(f"{self.name} found no plan in {budget}: give it more, or a start")
         if plan.violations:
             raise SolverError(f"{self.name}'s plan breaks the rules: {plan.violations[0]}")
-        return reduced.no_worse(plan)
+        return min(reduced.given or plan, plan, key=lambda each: each.rank)  # on a tie, the start
 
     def _on_fleet_clock(self, model: Model, budget: Budget, seed: int, first: Plan) -> Plan | None:
         """Solvers do far better on vehicles that leave together, so they are chained only once

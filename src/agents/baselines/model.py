@@ -1,6 +1,5 @@
 """An instance as solvers take it: whole numbers, and nothing infinite."""
 
-from collections import Counter
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -124,10 +123,8 @@ class Model:
 
     def plan(self, tours: Tours) -> Plan:
         """Each kind's routes get its first vehicles."""
-        tours, used, vehicles = sorted(tours, key=lambda tour: tour[0]), Counter[int](), []
-        for kind, _ in tours:
-            vehicles += [self.instance.first_vehicles[self.kinds[kind].index_in_fleet] + used[kind]]
-            used[kind] += 1
+        tours = sorted(tours, key=lambda tour: tour[0])
+        vehicles = self.instance.vehicles_of(self.kinds[kind].index_in_fleet for kind, _ in tours)
         return evaluate(self.instance, [route for _, route in tours], self.rules, vehicles)
 
     def _classify_customers(self, distances: Array) -> None:

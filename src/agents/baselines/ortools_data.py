@@ -123,10 +123,8 @@ class Formulation:
         longest_wait = int(model.early[model.possible].max()) if rules.wait else 0
         limits = [model.horizon] * len(self.fleet)
         time = self._dimension("time", transits, limits, slack=longest_wait, from_zero=False)
-        early_rate, late_rate = (
-            model.rate(speed * rules.early_penalty),
-            model.rate(speed * rules.late_penalty),
-        )
+        early_rate = model.rate(speed * rules.early_penalty)
+        late_rate = model.rate(speed * rules.late_penalty)
         if rules.wait and early_rate:
             time.SetSlackCostCoefficientForAllVehicles(early_rate)
 
@@ -184,9 +182,8 @@ class Formulation:
         limits = [self.model.horizon] * len(self.fleet)
         arrivals = self._dimension("arrival", transits, limits, slack=longest_wait, from_zero=False)
         for node, index in self.indices.items():
-            too_early = int(self.model.early[node] * self.model.possible[node]) - arrivals.CumulVar(
-                index
-            )
+            opens = int(self.model.early[node] * self.model.possible[node])
+            too_early = opens - arrivals.CumulVar(index)
             self.solver.Add(arrivals.SlackVar(index) == self.solver.Max(too_early, 0))
         for start in self.starts:
             arrivals.SlackVar(start).SetValue(0)

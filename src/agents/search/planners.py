@@ -1,4 +1,4 @@
-"""The two planners that this package offers."""
+"""`insert` and `search`, and compiling their kernels."""
 
 import functools
 import sys
@@ -52,7 +52,8 @@ def search(
         annealing.run(budget, stop)
     except KeyboardInterrupt:
         stop.set()
-    return reduced.no_worse(_judged(reduced, annealing))
+    plan = _judged(reduced, annealing)
+    return min(plan, reduced.given or plan, key=lambda each: each.rank)
 
 
 def _judged(reduced: Reduced, annealing: Annealing) -> Plan:
@@ -87,4 +88,4 @@ class _Announcer(event.Listener):  # type: ignore[misc]
             print("Compiling the search. This happens once, and takes a while.", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
-        """Nothing needs saying."""
+        """Required by numba."""
