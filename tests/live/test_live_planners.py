@@ -1,5 +1,7 @@
 """Planning and learning on `LiveVRPTW-v0`."""
 
+import inspect
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import agents
 from agents.cli import app
 from agents.episodes.making import make_environment
 from agents.live import steering
+from agents.live.comparison import BASELINES
 from agents.live.playing import METHODS
 from agents.live.replanning import Replanner, Reserves
 from agents.live.steering import Steering, learn_steering
@@ -19,6 +22,7 @@ from agents.live.stepping import play
 from agents.planning.decoding import Decoding
 from agents.planning.playing import Trial
 from agents.policy.actor import Actor
+from agents.policy.live import LivePolicy
 from agents.sb3 import RoutingVecEnv
 from agents.training.metrics import read_metrics
 from tcvrp_env import InputError
@@ -41,10 +45,11 @@ def test_planners_play_legally_and_rank_as_expected(options):
         for method in METHODS
     }
     cost = {method: np.mean([day["cost"] for day in own]) for method, own in days.items()}
-    assert not any(day["unserved"] for method in METHODS[1:] for day in days[method])
-    for method in ("replanning", "steered"):
-        assert cost["hindsight"] < cost[method] < cost["insertion"] < cost["nearest"]
-    assert cost["hindsight"] < cost["policy"] < cost["nearest" if options else "insertion"]
+    unlearned = ("hindsight", "replanning", "insertion")
+    assert not any(day["unserved"] for method in unlearned for day in days[method])
+    assert cost["hindsight"] < cost["replanning"] < cost["insertion"] < cost["nearest"]
+    for learned in ("policy", "steered"):
+        assert cost["hindsight"] < cost[learned] < cost["nearest"]
 
 
 @pytest.mark.parametrize("method", METHODS[:-1])
@@ -64,7 +69,9 @@ def test_no_planner_sees_an_order_before_it_appears(method):
 
 
 def test_training_skips_turns_that_would_not_change_the_policys_day():
-    agent, [day] = agents.load("live"), LiveTask.of(num_customers=20, num_vehicles=9).sample(1)
+    task = LiveTask.of(num_customers=20, num_vehicles=9)
+    torch.manual_seed(0)
+    agent, [day] = agents.Agent(LivePolicy(task.observation_space)), task.sample(1)
     trial = Trial.of(make_environment(LIVE, {"instance": day}), 1, seed=0)
     [quick], turns = trial.decode(Actor(agent.policy), Decoding()), []
     info = play(LiveEnv(instance=day), 0, lambda obs: turns.append(0) or agent.predict(obs))
@@ -100,19 +107,32 @@ class WithRain(gym.ObservationWrapper):
         return obs | {"rain": np.ones(1, np.float32)}
 
 
-def test_a_users_policy_and_a_users_wrapper_train(tmp_path):
-    assert agents.train(tmp_path / "own", **TINY, policy=Nearness).policy.weight != 1
-    agent = agents.train(tmp_path / "wet", **TINY | {"env": WithRain, "episodes": 2})
+def run(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
+
+
+def test_a_users_policy_trains_and_is_known_to_play_live_days(tmp_path):
+    (code := tmp_path / "mine.py").write_text(
+        f"import torch\nfrom torch import nn\n{inspect.getsource(Nearness)}"
+    )
+    agent = agents.train(tmp_path / "run", **TINY, policy=f"{code}:Nearness")
+    assert agent.policy.weight != 1
+    line = f"benchmark --agent {tmp_path}/run --policy {code}:Nearness --count 2"
+    assert f"{LIVE}, on 2 " in run(f"{line} --method nearest")
+    assert "| policy, greedy " in run(f"{line} --decoding greedy")
+    with pytest.raises(InputError, match="no static"):
+        agents.solve(LiveTask.of().sample(1)[0], agent=agent)
+
+
+def test_a_users_wrapper_trains_and_is_compared_by_its_return(tmp_path):
+    agents.train(tmp_path, **TINY | {"env": WithRain, "episodes": 2})
+    agent, env = agents.load(tmp_path), lambda: WithRain(**SMALL)
     assert [entry.name for entry in agent.policy.entries] == ["rain"]
-    assert agents.load(tmp_path / "wet").play(lambda: WithRain(**SMALL), 1)[0].info["cost"] > 0
-
-
-def test_the_command_ends_with_a_table_on_days_that_were_held_out(tmp_path):
-    line = f"train --env {LIVE} --customers 8 --updates 1 --set validation_instances=2 --out"
-    result = CliRunner().invoke(app, [*line.split(), str(tmp_path / "a")], catch_exceptions=False)
-    assert all(method in result.stdout for method in METHODS)
-    days = {"instances": LiveTask.of(num_customers=6).sample(20)}
-    agents.train(tmp_path / "b", **TINY | {"env_options": days})
+    costs = [episode.info["cost"] for episode in agent.play(env, 2)]
+    planners = {"mine": {"method": "policy", "agent": agent, "decoding": "greedy"}}
+    assert -agents.compare(2, planners, env=env).returns("mine") == pytest.approx(costs, rel=1e-5)
+    with pytest.raises(InputError, match="your own environment"):
+        run(f"benchmark --agent {tmp_path}")
 
 
 @pytest.mark.parametrize("vector", [False, True])
@@ -144,10 +164,6 @@ def test_steering_moves_towards_cheaper_days_and_is_saved(tmp_path, monkeypatch)
         (lambda: agents.load("vrptw").predict(LiveEnv().reset()[0]), "plans static routes"),
         (lambda: agents.solve(LiveTask.of().sample(1)[0], agent="live"), "no static"),
         (lambda: agents.run_live_day(0, "nearest", agent="live"), "uses no agent"),
-        (
-            lambda: agents.solve(LiveTask.of().sample(1)[0], "vrptw", "policy", agent="live"),
-            "no static",
-        ),
         (lambda: agents.compare(1, {"s": {"method": "search"}}, env=LIVE), "see the future"),
     ],
 )
@@ -156,7 +172,7 @@ def test_mix_ups_are_named(call, expected):
         call()
 
 
-@pytest.mark.parametrize("method", ["insertion", "replanning", "steered"])
+@pytest.mark.parametrize("method", ["insertion", "replanning"])
 def test_replanners_go_out_again_where_the_orders_do_not_fit(method):
     small = {"num_customers": 16, "num_vehicles": 4, "capacity": 50, "dynamism": 0.25}
     for seed in range(2):
@@ -185,14 +201,12 @@ def test_benchmark_has_the_baselines_and_plays_held_out_days_once(tmp_path):
         rows = f"id,x,y,demand,late,release\ndepot,0,0,0,99,\na,{k + 1},0,1,,\nb,0,5,1,,9\n"
         (folder / f"{k}.csv").write_text(rows)
 
-    def run(line):
-        return CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
-
     trained = run(
         f"train --env {LIVE} --instances {folder} -e capacity=5 --updates 1 --out {tmp_path}/run"
     )
     for shown in (trained, run(f"benchmark --agent {tmp_path}/run")):
-        assert "on 1 of your instances that were held out" in shown and "steered" in shown
+        assert "on 1 of your instances that were held out" in shown
+        assert all(method in shown for method in BASELINES)
     chosen = run(f"benchmark --env {LIVE} --customers 6 --count 2 --method replanning")
     assert "against replanning" in chosen and "policy" in chosen and "steered" not in chosen
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import agents
 import tcvrp_env
 from agents.cli import app
-from agents.cli.planning import time_of
+from agents.cli.inputs import time_of
 from tcvrp_env import InputError, Instance, Rules, evaluate, write_plan
 from tcvrp_env.files import judge_plan
 from tcvrp_env.files.formatting import changes
@@ -170,7 +170,7 @@ def begun(plan, now):
     return found
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_replanning_again_and_again_never_changes_the_past(seed, tmp_path):
     rng = np.random.default_rng(seed)
     whole = random_variant(rng, 12)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from agents.cli import options, planning
+from agents.cli import inputs, options, outputs
 from agents.cli.planning_flags import READING, with_flags
 
 if TYPE_CHECKING:
@@ -32,8 +32,8 @@ def dispatch(
     method: Annotated[str, Option(help="policy, scenarios, greedy or lazy.")] = "policy",
     agent: Annotated[str | None, Option(help="A run's folder; else the shipped model.")] = None,
     policy: options.Policy = None,
-    seconds: Annotated[float | None, Option(help="Time to search for; 1 by default.")] = None,
-    iterations: Annotated[int | None, Option(help="A budget that repeats exactly.")] = None,
+    seconds: options.Seconds = None,
+    iterations: options.Iterations = None,
     **flags: Any,
 ) -> None:
     """Choose the orders that leave now, and plan their routes. The others wait for a later wave.
@@ -46,26 +46,22 @@ def dispatch(
     if flags["durations"] and not (city_durations or flags["speed"]):
         raise InputError("the city needs travel times too: give --city-durations or --speed")
     options.check_policy_has_agent(policy, agent)
-    with planning.warnings_as_notes():
-        instance = planning.read_instance(orders, flags)
-        past = planning.read_instance(
-            city, flags | {"durations": city_durations, "distances": None}
-        )
-    run_files = [Path(agent, name) for name in planning.RUN_FILES if agent]
-    inputs = [orders, city, *filter(None, [city_durations]), *run_files]
-    planning.check_outputs(flags, instance, inputs)
+    with outputs.warnings_as_notes():
+        instance = inputs.read_instance(orders, flags)
+        past = inputs.read_instance(city, flags | {"durations": city_durations, "distances": None})
+    read = [orders, city, *filter(None, [city_durations]), *outputs.run_files(agent)]
+    outputs.check_outputs(flags, instance, read)
     known = _city(past, interval, orders_per_wave)
     decision = agents.dispatch_wave(
         instance,
         known,
-        planning.time_of(now, instance),
+        inputs.time_of(now, instance),
         agent=agents.load(agent, policy) if agent else None,  # type: ignore[arg-type]
         method=method,
         seconds=seconds,
         iterations=iterations,
     )
-    opening = _opening(decision, known)
-    planning.deliver(decision.plan, flags["out"] or [], flags["plot"], opening)
+    outputs.report(decision.plan, flags, _opening(decision, known))
 
 
 def _opening(decision: "Decision", city: "City") -> list[str]:

@@ -18,7 +18,9 @@ from agents.policy.storage import read_json
 from agents.stepwise import nearest_neighbour
 from agents.training.run import SETTINGS
 from tcvrp_env import Instance, KnownSet, Rules
+from tcvrp_env.live.observation import is_live
 
+_DECODINGS = ["greedy", "best"]
 _Agents = Mapping[str, Agent | None]
 _SHIPPED: _Agents = {"policy": None}  # each instance gets the model that suits it
 
@@ -29,7 +31,7 @@ class Lineup:
 
     agents: dict[str, Agent]
     experiments: dict[str, list[str]]  # the agents that are averaged, by a name for them all
-    decodings: list[str]
+    decodings: list[str]  # none for the default
     models: dict[str, Any]
     methods: list[str]
     seconds: float
@@ -39,7 +41,7 @@ class Lineup:
         agents = self._labelled_agents()
         if not agents and (known.costs is None or not (self.models or self.methods)):
             agents = _SHIPPED
-        planners, uses = self._planners(agents)
+        planners, uses = self._planners(agents, _DECODINGS)
         reference = None
         if known.costs is None:
             reference, method = solver_for(known.instances, known.rules)
@@ -54,9 +56,10 @@ class Lineup:
         agents = self._labelled_agents()
         if not (agents or self.models or self.methods):
             agents = _SHIPPED
-        planners, uses = self._planners(agents)
-        is_ours = is_routing(trial.env.observation_space)
-        nearest = {"nearest neighbour": nearest_neighbour} if is_ours else {}
+        space = trial.env.observation_space
+        # The best of several episodes of a live day would be chosen in hindsight.
+        planners, uses = self._planners(agents, ["greedy"] if is_live(space) else _DECODINGS)
+        nearest = {"nearest neighbour": nearest_neighbour} if is_routing(space) else {}
         comparison = compare_returns(trial, nearest | planners, next(iter(planners)))
         return replace(comparison, groups=self._groups(uses))
 
@@ -72,10 +75,10 @@ class Lineup:
             {"policy": next(iter(self.agents.values()))} if len(self.agents) == 1 else self.agents
         )
 
-    def _planners(self, agents: _Agents) -> tuple[dict[str, Any], list[str]]:
-        """And the names of the uses that each agent is put to."""
+    def _planners(self, agents: _Agents, default: list[str]) -> tuple[dict[str, Any], list[str]]:
+        """Also the decodings and methods in which each agent has a row."""
         uses: dict[str, dict[str, Any]] = {
-            name: {"method": "policy", "decoding": name} for name in self.decodings
+            name: {"method": "policy", "decoding": name} for name in self.decodings or default
         }
         others = dict(self.models)
         for name in self.methods:

@@ -11,6 +11,9 @@ Env = Annotated[str | None, typer.Option(help="An id such as TCVRP-v0, or your o
 Customers = Annotated[int | None, typer.Option(help="Customers in each instance.")]
 Instances = Annotated[str | None, typer.Option(help="A folder of instance files to use.")]
 Policy = Annotated[str | None, typer.Option(help="Your own policy: file.py:Class or module:Class.")]
+Seconds = Annotated[float | None, typer.Option(help="Time to search for; 1 by default.")]
+Iterations = Annotated[int | None, typer.Option(help="A budget that repeats exactly.")]
+Seed = Annotated[int, typer.Option(help="Of every random choice.")]
 EnvOptions = Annotated[
     list[str] | None,
     typer.Option("--env-option", "-e", metavar="NAME=VALUE", help="A keyword of gym.make."),

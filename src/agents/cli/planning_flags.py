@@ -1,4 +1,4 @@
-"""The flags that `tcvrp solve`, `check` and `dispatch` share."""
+"""The flags that `tcvrp solve`, `check`, `replan` and `dispatch` share."""
 
 import inspect
 from collections.abc import Callable
@@ -26,7 +26,7 @@ READING: _Flags = {  # keywords of `tcvrp_env.read`
     "coordinates": (str, "What x and y are: lon-lat, lat-lon or plane."),
     "far_places": (bool, "Accept places hundreds of km from the rest."),
 }
-FLEET: _Flags = {  # further ones
+FLEET: _Flags = {  # its keywords for vehicles, which `dispatch` lacks
     "fleet": (Path, "A sheet of vehicles."),
     "fixed_cost": (float, "Of each vehicle that leaves, as a distance."),
     "hour_cost": (float, "Of each hour that a vehicle is out, as a distance."),

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from agents.cli import planning
+from agents.cli import inputs, options, outputs
 from agents.cli.planning_flags import FLAGS, with_flags
 
 
@@ -26,9 +26,9 @@ def replan(
         float | None,
         Option(help="What moving an order to another vehicle must save; by default a mean leg."),
     ] = None,
-    seconds: Annotated[float | None, Option(help="Time to search for; 1 by default.")] = None,
-    iterations: Annotated[int | None, Option(help="A budget that repeats exactly.")] = None,
-    seed: Annotated[int, Option(help="Of every random choice.")] = 0,
+    seconds: options.Seconds = None,
+    iterations: options.Iterations = None,
+    seed: options.Seed = 0,
     **flags: Any,
 ) -> None:
     """Change a plan that is under way. Exits with 1 if an order can no longer be served."""
@@ -36,10 +36,10 @@ def replan(
     from tcvrp_env import InputError, files
     from tcvrp_env.files.formatting import find_vehicle
 
-    with planning.warnings_as_notes():
+    with outputs.warnings_as_notes():
         rules, rounding = files.read_plan_settings(plan)
-        instance = planning.read_instance(file, flags | {"rounding": flags["rounding"] or rounding})
-    planning.check_outputs(flags, instance, [file, plan])
+        instance = inputs.read_instance(file, flags | {"rounding": flags["rounding"] or rounding})
+    outputs.check_outputs(flags, instance, [file, plan])
     delays = dict[int, float]()
     for pair in delay or ():
         name, _, minutes = pair.rpartition("=")
@@ -52,13 +52,13 @@ def replan(
     changed = agents.replan(
         plan,
         instance,
-        planning.time_of(now, instance),
+        inputs.time_of(now, instance),
         delays=delays,
         absent=[find_vehicle(instance, name) for name in absent or ()],
         move_cost=move_cost,
-        rules=planning.rules_of(flags, rules),
+        rules=inputs.rules_of(flags, rules),
         seconds=seconds,
         iterations=iterations,
         seed=seed,
     )
-    planning.deliver(changed, flags["out"] or [], flags["plot"])
+    outputs.report(changed, flags)

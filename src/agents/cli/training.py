@@ -14,6 +14,7 @@ from typer import Option
 
 from agents.cli import options
 from agents.training.merging import merged
+from agents.training.registry import ALGORITHMS
 
 if TYPE_CHECKING:
     from agents.training.loop import OnUpdate
@@ -27,11 +28,7 @@ def train(
     seed: Annotated[int | None, Option(help="0 by default.")] = None,
     customers: options.Customers = None,
     algo: Annotated[
-        str | None,
-        Option(
-            help="ppo, imitation, imitation-ppo, actor-critic, reinforce, maskable-ppo, "
-            "file.py:Class; on Dispatch-v0, fitted-value."
-        ),
+        str | None, Option(help=f"{', '.join(ALGORITHMS)}, or your own: file.py:Class.")
     ] = None,
     architecture: Annotated[str | None, Option(help="small, medium, large or paper.")] = None,
     policy: options.Policy = None,

@@ -58,7 +58,7 @@ def run_live_day(
 
 
 def _buffers(obs: Observation) -> Reserves:
-    """The baselines' own, which take no account of orders to come."""
+    """The baselines' reserves, which take no account of orders to come."""
     noise = float(obs["vehicle"][OWN_AT.travel_noise])
     return Reserves(margin=0.06, closing=0.1 * noise, windows=0.05 * noise)
 
@@ -72,13 +72,17 @@ def _steering(agent: object) -> Steering:
 
 
 def live_agent(agent: object) -> "Agent":
+    """From an agent, a run's folder, or None for the shipped model."""
     from agents.policy.agent import Agent, load
     from agents.policy.cards import SHIPPED
 
     if isinstance(agent, str | PathLike | None):
         agent = load(SHIPPED / "live" if agent is None else agent)
-    if not (
-        isinstance(agent, Agent) and agent.observation_space and is_live(agent.observation_space)
-    ):
+    if not (isinstance(agent, Agent) and plays_live(agent)):
         raise InputError("the agent was not trained on LiveVRPTW-v0")
     return agent
+
+
+def plays_live(agent: "Agent") -> bool:
+    """By the observation that it was built for, since its policy may be a user's own."""
+    return agent.observation_space is not None and is_live(agent.observation_space)

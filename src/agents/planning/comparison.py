@@ -1,19 +1,16 @@
 """Planners side by side: the same instances, one judge, and paired confidence intervals."""
 
 import math
-import sys
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from scipy import stats
 
-from agents.planning.planner import Job, Planner
-from agents.planning.solving import Setup, chosen_rules
+from agents.planning.entries import row_names, runs_of, setup_of, timed_plans
+from agents.planning.solving import chosen_rules
 from agents.planning.tables import GAP, Cell, Number, Table, Tabular
-from agents.stepwise import Act, play_stepwise
 from tcvrp_env import InputError, Instance, KnownSet, Plan, Rules
 from tcvrp_env.errors import check_choice
 from tcvrp_env.problem.geometry import Array
@@ -45,7 +42,7 @@ class Result:
         return int(np.isnan(self.costs).sum())
 
     def mean(self, name: str) -> float:
-        """Of an attribute of the plans. NaN if one is not feasible: the rest would flatter."""
+        """Of an attribute of the plans. NaN if one is not feasible, as the rest are biased."""
         return math.nan if self.failures else float(np.mean([getattr(p, name) for p in self.plans]))
 
 
@@ -193,66 +190,8 @@ def compare(
     check_choice("reference", reference, [*entries, *groups, *best])
     setups = {name: setup_of(each, pairs) for name, each in entries.items()}
     rules = chosen_rules(rules, (setup.planner for setup in setups.values()))
-    results = {name: _run(setup, instances, rules) for name, setup in setups.items()}
+    results = {name: Result(*timed_plans(each, instances, rules)) for name, each in setups.items()}
     return Comparison(results, reference, rules, known, groups)
-
-
-def runs_of(
-    planners: Mapping[str, Any], taken: Sequence[str] = ()
-) -> tuple[dict[str, Any], dict[str, list[str]]]:
-    """Each run as a planner of its own, and the names of each list's runs."""
-    entries, groups = {}, {}
-    for name, entry in planners.items():
-        if not isinstance(entry, list | tuple):
-            entries[name] = entry
-            continue
-        if not entry:
-            raise InputError(f"the planner {name!r} is a list without runs")
-        groups[name] = [f"{name}, run {number}" for number in range(1, len(entry) + 1)]
-        entries |= zip(groups[name], entry, strict=True)
-    names = [*planners, *taken, *(run for runs in groups.values() for run in runs)]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"two rows would be named {twice[0]!r}: rename the planner")
-    return entries, groups
-
-
-def row_names(planners: Iterable[str], groups: Mapping[str, list[str]]) -> list[str]:
-    """Each group follows the last of its runs."""
-    after = {runs[-1]: name for name, runs in groups.items()}
-    return [each for run in planners for each in (run, after.get(run)) if each is not None]
-
-
-@dataclass
-class Stepwise(Planner):
-    act: Act
-    pairs: bool
-
-    def plan(self, job: Job) -> Plan:
-        return play_stepwise(self.act, [job.instance], job.rules, self.pairs)[0]
-
-
-def setup_of(entry: Any, pairs: bool) -> Setup:
-    if isinstance(entry, Mapping):
-        return Setup.of(**entry)
-    if isinstance(entry, Planner):
-        return Setup.of(entry)
-    if callable(entry):
-        return Setup(Stepwise(entry, pairs))
-    sb3 = sys.modules.get("stable_baselines3.common.base_class")  # an optional dependency
-    if sb3 and isinstance(entry, sb3.BaseAlgorithm):
-        from agents.sb3.models import as_function
-
-        return Setup(Stepwise(as_function(entry), pairs))
-    return Setup.of("policy", agent=entry)
-
-
-def _run(setup: Setup, instances: Sequence[Instance], rules: Rules) -> Result:
-    jobs = setup.jobs(instances, rules)
-    started = time.perf_counter()
-    plans = [each if isinstance(each, Plan) else None for each in setup.outcomes(jobs)]
-    if any(job.stop.is_set() for job in jobs):  # searches that were cut short are no result
-        raise KeyboardInterrupt
-    return Result(plans, (time.perf_counter() - started) / len(jobs))
 
 
 def rules_label(rules: Rules) -> str:

@@ -28,7 +28,6 @@ class _WithAgent(Planner):
     def __init__(self, agent: "Agent | str | None" = None, decoding: "str | Decoding" = "best"):
         from agents.planning.decoding import Decoding
         from agents.policy.agent import PRICES_WAVES, Agent, load
-        from agents.policy.live import LIVE_ONLY, LivePolicy
 
         if not isinstance(agent, Agent | str | PathLike | None):
             from agents.dispatch.agent import DispatchAgent
@@ -37,8 +36,6 @@ class _WithAgent(Planner):
                 raise InputError(f"the agent {PRICES_WAVES}")
             raise InputError(f"agent is a {type(agent).__name__}: wrap a module in agents.Agent")
         self.agent = load(agent) if isinstance(agent, str | PathLike) else agent
-        if self.agent and isinstance(self.agent.policy, LivePolicy):
-            raise InputError(LIVE_ONLY)
         self.decoding = Decoding.of(decoding)
         self.shipped_used = set[str]()
 
@@ -46,8 +43,12 @@ class _WithAgent(Planner):
         return self.agent.rules if self.agent else None
 
     def prepare(self, rules: Rules) -> None:
-        if not self.agent:
-            _load_shipped(rules.family)
+        from agents.live.playing import plays_live
+        from agents.policy.live import LIVE_ONLY
+
+        if self.agent and plays_live(self.agent):
+            raise InputError(LIVE_ONLY)
+        _load_shipped(rules.family)  # for its kernels, which any agent needs
 
     def agent_for(self, instance: Instance, rules: Rules) -> "Agent":
         return self.agent or _load_shipped(shipped_model(instance, rules))
@@ -57,7 +58,7 @@ class _WithAgent(Planner):
             self.shipped_used.add(shipped_model(job.instance, job.rules))
 
     def effort(self, agent: "Agent", job: Job, budget: Budget) -> "Decoding | None":
-        """For a first plan that is then improved."""
+        """The decoding for a first plan that is then improved; None if the budget spares none."""
         from agents.planning.decoding import affordable_decoding
 
         spare = _POLICY_SHARE * budget.amount * (1 if budget.timed else self.iteration_seconds)
@@ -68,8 +69,8 @@ class _WithAgent(Planner):
 class Hybrid(_WithAgent, AnytimePlanner):
     """The policy's plan, at an effort that the budget can spare, as the start of the search.
 
-    An instance with FEATURES that the policy never saw is searched without it, since it could only
-    make the search begin worse.
+    An instance with features that the policy never saw is searched without it, since the search's
+    own first plan is better there.
     """
 
     def prepare(self, rules: Rules) -> None:

@@ -34,7 +34,7 @@ class Episode:
 
 @dataclass(frozen=True)
 class Trial:
-    """Instances of an environment, on which every planner meets the same chances."""
+    """Instances of an environment, on which every planner meets the same random events."""
 
     env: Environment
     episodes: EpisodeBatch

@@ -7,14 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from agents.planning.comparison import (
-    SPREAD,
-    Stepwise,
-    paired_difference,
-    row_names,
-    runs_of,
-    setup_of,
-)
+from agents.planning.comparison import SPREAD, paired_difference
+from agents.planning.entries import Stepwise, row_names, runs_of, setup_of, timed_plans
 from agents.planning.methods import Policy
 from agents.planning.playing import Episode, Trial
 from agents.planning.solving import Setup
@@ -116,22 +110,17 @@ def compare_returns(
 
 def _run(setup: Setup, trial: Trial) -> Played:
     planner, indices = setup.planner, range(len(trial))
-    episodes: list[Episode | None] = []
     if isinstance(planner, Stepwise):
         started = time.perf_counter()
-        episodes += [trial.follow(index, planner.act) for index in indices]
+        episodes = [trial.follow(index, planner.act) for index in indices]
     elif isinstance(planner, Policy):
         actor = Actor((planner.agent or planner.agent_for(trial.instance(0), trial.rules())).policy)
         started = time.perf_counter()
-        episodes += trial.decode(actor, planner.decoding, setup.seed)
+        episodes = trial.decode(actor, planner.decoding, setup.seed)
     else:  # it plans under the built-in rules, and the environment then judges its actions
-        jobs = setup.jobs([trial.instance(index) for index in indices], trial.rules())
-        started = time.perf_counter()
-        for index, plan in enumerate(setup.outcomes(jobs)):
-            episodes.append(_driven(trial, index, plan) if isinstance(plan, Plan) else None)
-        if any(job.stop.is_set() for job in jobs):  # searches that were cut short are no result
-            raise KeyboardInterrupt
-    return Played(episodes, (time.perf_counter() - started) / len(trial))
+        plans, seconds = timed_plans(setup, [*map(trial.instance, indices)], trial.rules())
+        return Played([plan and _driven(trial, k, plan) for k, plan in enumerate(plans)], seconds)
+    return Played([*episodes], (time.perf_counter() - started) / len(trial))
 
 
 def _driven(trial: Trial, index: int, plan: Plan) -> Episode | None:

@@ -44,8 +44,8 @@ def solve_many(
             and then search; "search"; "insertion"; "ant-colony"; "pyvrp"; "ortools"; a name given
             to `register_planner`; or a `Planner`. By default "search", or "hybrid" if `agent` or
             `decoding` is given.
-        agent: for the first three, an agent, a run's folder or a shipped model's name. By default
-            the `shipped_model` for each instance.
+        agent: for "policy", "redecode" and "hybrid": an agent, a run's folder or a shipped
+            model's name. By default the `shipped_model` for each instance.
         decoding: "greedy", "sampling", "multistart" or, by default, "best". The first plan of
             "hybrid" or "redecode" goes no further than this, and than the budget allows.
         seconds: for each instance, loading and compiling apart; 1 by default.
