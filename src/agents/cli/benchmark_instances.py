@@ -41,7 +41,7 @@ class Choice:
 
 
 def on_sets(lineup: Lineup, names: list[str], choice: Choice) -> Iterator[Tabular]:
-    keywords = {"count": choice.count} | choice.keywords
+    keywords: dict[str, Any] = {"count": choice.count} | choice.keywords
     pairs = bool(keywords.pop("pairs", False))
     with warnings_as_notes():
         sets = [load_set(name, **keywords) for name in names]  # so that a mistake costs no time

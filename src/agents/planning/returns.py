@@ -119,7 +119,8 @@ def _run(setup: Setup, trial: Trial) -> Played:
         episodes = trial.decode(actor, planner.decoding, setup.seed)
     else:  # it plans under the built-in rules, and the environment then judges its actions
         plans, seconds = timed_plans(setup, [*map(trial.instance, indices)], trial.rules())
-        return Played([plan and _driven(trial, k, plan) for k, plan in enumerate(plans)], seconds)
+        driven = [_driven(trial, k, plan) if plan else None for k, plan in enumerate(plans)]
+        return Played(driven, seconds)
     return Played([*episodes], (time.perf_counter() - started) / len(trial))
 
 
