@@ -38,7 +38,7 @@ players = {
 }
 for name, player in players.items():
     costs = []
-    for seed in range(1000, 1016):
+    for seed in range(1000, 1008):
         (obs, info), terminated = env.reset(seed=seed), False
         while not terminated:
             obs, _, terminated, _, info = env.step(player(obs))

@@ -66,7 +66,7 @@ def test_flags_reach_the_solver(tcvrp, monkeypatch):
 
 
 def test_the_command_names_a_shipped_model_only_if_it_was_used(tcvrp):
-    line = "solve orders.csv --capacity 10 --speed 2 --seconds 0.5"
+    line = "solve orders.csv --capacity 10 --speed 2 --iterations 5000"
     assert "Shipped model" not in tcvrp(line).stdout
     line += " --decoding greedy"
     assert tcvrp(line).stdout.startswith("Shipped model: ")
@@ -160,8 +160,18 @@ def test_check_names_broken_rules_on_any_terminal(tcvrp, tmp_path):
 
 
 def test_the_commands_import_nothing_heavy_until_they_run():
-    program = "import sys, agents.cli.planning; print('numpy' in sys.modules)"
+    program = "import sys, agents.cli; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+def test_solve_by_its_default_method_does_not_import_torch(tcvrp):
+    program = (
+        "import sys; from agents.cli import app; app(standalone_mode=False);"
+        "print('torch' in sys.modules)"
+    )
+    words = ["solve", "orders.csv", "--capacity=10", "--iterations=10", "--out=plan.json"]
+    output = subprocess.check_output([sys.executable, "-c", program, *words], encoding="utf-8")
+    assert "2 of 2 customers" in output and output.split()[-1] == "False"
 
 
 @pytest.mark.parametrize(

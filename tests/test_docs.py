@@ -11,6 +11,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from small_runs import shrink_training
 
 from agents.cli import main
 from agents.training.settings import Settings
@@ -18,7 +19,6 @@ from agents.training.start import environments
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ONE_SMALL_UPDATE = ["--updates=1", "--set=batch_size=8", "--set=processes=1", "--no-compare"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 
 
@@ -27,13 +27,14 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    names = {"__name__": "__main__"}
+    names, full_settings = {"__name__": "__main__"}, Settings.of
+    shrink_training(monkeypatch)
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
         assert language in ("python", "sh", "toml", "console", "text")
         if language == "python":
             exec(code, names)
         elif language == "toml":
-            assert environments(Settings.of(tomllib.loads(code)))
+            assert environments(full_settings(tomllib.loads(code)))
         elif language != "text":
             for line in code.replace("\\\n", "").splitlines():
                 words = shlex.split(line, comments=True)
@@ -54,7 +55,7 @@ def shortened(words):
         recipe = subprocess.check_output([*words, "-n", "-C", ROOT], text=True)
         for call in re.findall(r"^\S*tcvrp train.*", recipe, re.M):
             own_folder = ["--out", tempfile.mkdtemp(dir=".")]
-            return [*shlex.split(call), *own_folder, *ONE_SMALL_UPDATE]
+            return [*shlex.split(call), *own_folder, "--updates=1", "--no-compare"]
     elif "-m" in words:
         assert importlib.util.find_spec(words[words.index("-m") + 1])
     else:
@@ -64,5 +65,11 @@ def shortened(words):
 
 @each_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / (file or page.name)).exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

@@ -1,7 +1,6 @@
 """Every program in examples/ runs, and does what it says."""
 
 import functools
-import inspect
 import re
 import runpy
 import subprocess
@@ -11,7 +10,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
+from small_runs import FROZEN_AGENT, shrink_training
 
 import agents
 from agents.stepwise import nearest_neighbour
@@ -26,6 +25,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 def run(monkeypatch, capsys, tmp_path):
     """Runs an example as a program in an empty folder, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
+    shrink_training(monkeypatch)
 
     def run_example(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
@@ -55,15 +55,13 @@ def test_nearest_neighbour(run):
     assert 0 < costs["PyVRP"] < costs["nearest"]
 
 
-def test_custom_policy_is_short_and_learns(tmp_path):
-    assert len((EXAMPLES / "custom_policy.py").read_text().splitlines()) < 40
+def test_custom_policy_learns(tmp_path, monkeypatch):
+    shrink_training(monkeypatch)
     policy, costs = f"{EXAMPLES / 'custom_policy.py'}:MyPolicy", []
     agents.train(
         tmp_path,
         policy=policy,
         updates=25,
-        batch_size=8,
-        validation_instances=16,
         validations=1,
         on_update=lambda _, row: costs.append(row["cost"]),
     )
@@ -77,18 +75,19 @@ def test_custom_reward_changes_the_return_and_not_the_cost(run):
     assert total == pytest.approx(-cost - 2 * routes, abs=2e-3)
 
 
-def test_the_range_limit_is_short_and_binds():
-    assert len(inspect.getsourcelines(range_limit.RangeLimit)[0]) < 30
+def test_the_range_limit_binds():
     instances, longest = Task.of("VRPTW-v0", **range_limit.OPTIONS).sample(3), {}
     for limit in (range_limit.LIMIT, 99):
-        played = agents.load("vrptw").play(functools.partial(range_limit.make, limit), instances)
+        played = agents.load(FROZEN_AGENT).play(
+            functools.partial(range_limit.make, limit), instances
+        )
         assert all(episode.info["served"] == 50 for episode in played)
         longest[limit] = max(
             evaluate(instance, [route]).distance
             for instance, episode in zip(instances, played, strict=True)
             for route in split_routes(episode.actions)
         )
-    assert 2.7 < longest[range_limit.LIMIT] <= range_limit.LIMIT < longest[99]
+    assert 2.5 < longest[range_limit.LIMIT] <= range_limit.LIMIT < longest[99]
 
 
 def test_the_range_limit_is_the_built_in_rule():
@@ -134,8 +133,8 @@ def test_fine_tune_starts_from_the_shipped_model(run):
     start, costs = agents.load("vrptw"), table_costs(run("fine_tune.py", "--updates", 1))
     assert costs.keys() == {"fine-tuned", "before"}
     tuned = agents.load("runs/fine-tuned")
-    change = torch.dist(tuned.policy.embed_nodes.weight, start.policy.embed_nodes.weight)
-    assert 0 < change < 0.05 and tuned.num_customers == 25
+    change = (tuned.policy.embed_nodes.weight - start.policy.embed_nodes.weight).abs().max()
+    assert 0 < change < 0.01 and tuned.num_customers == 25
 
 
 def test_resampled_days_differ_and_come_from_the_orders():

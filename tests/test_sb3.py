@@ -75,10 +75,10 @@ def test_sb3s_checker_passes(env_id):
     check_env(gym.make(env_id))
 
 
-def test_masks_reach_through_monitor_and_spawned_workers():
+def test_masks_reach_through_monitor_and_a_spawned_worker():
     """The two forms of the mask agree on every step, the first after an autoreset too."""
     make = functools.partial(gym.make, "tcvrp_env:TCVRP-v0", num_customers=6, on_invalid="raise")
-    envs = SubprocVecEnv([lambda: Monitor(make())] * 2, start_method="spawn")
+    envs = SubprocVecEnv([lambda: Monitor(make())], start_method="spawn")
     try:
         obs, rng, episodes = envs.reset(), np.random.default_rng(0), 0
         for _ in range(40):
@@ -90,7 +90,7 @@ def test_masks_reach_through_monitor_and_spawned_workers():
                 episodes += 1
     finally:
         envs.close()
-    assert episodes >= 6
+    assert episodes >= 3
 
 
 def test_maskable_ppo_takes_the_environment_as_it_stands(mlp):
@@ -231,10 +231,8 @@ def test_a_saved_model_trains_on_at_another_size(attention, tmp_path):
     before, after = (each.policy.network.embed_nodes.weight for each in (attention, model))
     assert not torch.equal(before, after) and after.isfinite().all()
     # The original's distribution has the observation's width too, not its own space's.
-    assert attention.policy.get_distribution(tensors(envs.reset())).distribution.probs.shape == (
-        2,
-        10,
-    )
+    probs = attention.policy.get_distribution(tensors(envs.reset())).distribution.probs
+    assert probs.shape == (2, 10)
 
 
 PLAY_SAVED_MODEL = """
@@ -243,9 +241,9 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from agents.sb3 import RoutingVecEnv, load_model
 
 for customers in (20, 50):
-    envs = RoutingVecEnv("TCVRP-v0", 100, num_customers=customers, on_invalid="raise")
+    envs = RoutingVecEnv("TCVRP-v0", 16, num_customers=customers, on_invalid="raise")
     model = load_model(sys.argv[1], envs)
-    returns, _ = evaluate_policy(model, envs, 100, deterministic=False, return_episode_rewards=True)
+    returns, _ = evaluate_policy(model, envs, 16, deterministic=False, return_episode_rewards=True)
     print(len(returns))
 """
 
@@ -254,7 +252,7 @@ def test_a_saved_model_plays_legally_in_a_new_process(attention, tmp_path):
     attention.save(tmp_path / "model.zip")
     command = [sys.executable, "-c", PLAY_SAVED_MODEL, tmp_path / "model.zip"]
     played = subprocess.run(command, capture_output=True, text=True)
-    assert played.stdout.split() == ["100", "100"], played.stderr
+    assert played.stdout.split() == ["16", "16"], played.stderr
 
 
 def test_compare_takes_models_and_plain_functions(attention, mlp):

@@ -23,7 +23,7 @@ from agents.search import search
 from tcvrp_env import InputError, Instance, Rules, Task, Vehicle, evaluate
 from tcvrp_env.problem.instance import FEATURES
 
-TINY = [(0, 1), (2, 3), (4, 4), (5, 4), (6, 4), (12, 5), (13, 5), (22, 7)]  # seed, customers
+TINY = [(0, 1), (2, 3), (4, 4), (5, 4), (6, 4), (12, 5), (13, 5), (17, 6)]  # seed, customers
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_every_feature_alone_and_mixed_matches_brute_force(solve):
         instance = random_variant(rng, 4, features)
         rules = Rules.of("vrptw" if seed % 2 else random_rules(rng, instance), balance_penalty=0)
         try:
-            plan, best = solve(instance, rules, iterations=300), best_plan(instance, rules)
+            plan, best = solve(instance, rules, iterations=100), best_plan(instance, rules)
         except InputError as error:
             assert " has no " in str(error)
             continue

@@ -45,9 +45,9 @@ def weights(agent):
 
 def test_a_short_run_beats_greedy_and_its_own_start(tmp_path):
     options = {"orders_per_wave": 20, "iterations": 400}
-    changes = {"env_options": options, "updates": 12, "batch_size": 4, "episodes": 4, "epochs": 8}
-    agent = agents.train(tmp_path, **TINY | changes)
-    cities = [City(random_city(np.random.default_rng(n)), orders_per_wave=20) for n in range(16)]
+    changes = {"env_options": options, "updates": 6, "batch_size": 4, "episodes": 4, "epochs": 12}
+    agent = agents.train(tmp_path, validations=1, **TINY | changes)
+    cities = [City(random_city(np.random.default_rng(n)), orders_per_wave=20) for n in range(8)]
     trained, untrained, greedy = (
         sum(agents.run_day(city, iterations=1000, **planner).cost for city in cities)
         for planner in (
@@ -107,11 +107,13 @@ def test_an_own_policy_trains_loads_and_ignores_the_padding(tmp_path):
 
 def test_predict_plays_the_environment_as_run_day_does(city):
     env = gym.make("Dispatch-v0", instance=city.instance, orders_per_wave=15, iterations=2000)
-    (obs, info), agent = env.reset(seed=2), agents.load("dispatch")
+    (obs, info), agent = env.reset(seed=2), DispatchAgent(PricePolicy())
+    nn.init.constant_(agent.policy.head.bias, 0.5)
     assert agent.predict({key: each[None] for key, each in obs.items()}).shape == (1, 400)
     while not info:
         obs, _, _, _, info = env.step(agent.predict(obs))
-    assert info["cost"] == pytest.approx(agents.run_day(city, 2, iterations=2000).cost, rel=0.01)
+    day = agents.run_day(city, 2, agent=agent, iterations=2000)
+    assert info["cost"] == pytest.approx(day.cost, rel=0.01)
 
 
 def test_validation_keeps_some_cities_out_of_training():

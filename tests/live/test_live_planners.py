@@ -1,6 +1,7 @@
 """Planning and learning on `LiveVRPTW-v0`."""
 
 import inspect
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -126,7 +127,7 @@ def test_a_users_policy_trains_and_is_known_to_play_live_days(tmp_path):
 
 def test_a_users_wrapper_trains_and_is_compared_by_its_return(tmp_path):
     agents.train(tmp_path, **TINY | {"env": WithRain, "episodes": 2})
-    agent, env = agents.load(tmp_path), lambda: WithRain(**SMALL)
+    agent, env = agents.load(tmp_path), partial(WithRain, **SMALL)
     assert [entry.name for entry in agent.policy.entries] == ["rain"]
     costs = [episode.info["cost"] for episode in agent.play(env, 2)]
     planners = {"mine": {"method": "policy", "agent": agent, "decoding": "greedy"}}

@@ -6,12 +6,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from small_runs import FROZEN_AGENT
 from typer.testing import CliRunner
 
 from agents.cli import app
 from tcvrp_env import InputError, load_set
 
-STORED_RUN = Path(__file__).parents[1] / "stored/v1/trained/ppo"
 SOLOMON = """tiny
 
 VEHICLE
@@ -69,7 +69,7 @@ def test_a_set_without_solutions_is_compared_with_a_solver(tmp_path):
 def test_runs_that_differ_only_in_their_seed_are_averaged(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, changes in {"a": {"seed": 1}, "b": {"clip": 0.1}, "c": {"seed": 2}}.items():
-        settings = Path(shutil.copytree(STORED_RUN, name), "settings.json")
+        settings = Path(shutil.copytree(FROZEN_AGENT, name), "settings.json")
         settings.write_text(json.dumps(json.loads(settings.read_text()) | changes))
     flags = ["tcvrp50", "--count=2", "--decoding=greedy", "--agent=a", "--agent=b", "--agent=c"]
     table = benchmark(*flags)

@@ -6,7 +6,7 @@ import pytest
 
 import agents
 from agents.planning import candidates
-from tcvrp_env import Task
+from tcvrp_env import Instance, Task
 
 
 def shown(task, count=5):
@@ -23,9 +23,10 @@ def test_the_least_shown_changes_nothing_on_the_papers_settings(monkeypatch):
 
 @pytest.mark.parametrize("setting", [{"max_demand": 40, "num_vehicles": 2}, {"capacity": 10}])
 def test_large_demands_leave_the_policy_a_way_to_fill_its_vehicles(setting):
-    instances = Task.of("TCVRP-v0", num_customers=300, **setting).sample(30)
-    plans = agents.solve_many(instances, "tcvrp", "policy", decoding="multistart")
-    assert np.mean([plan.unused_capacity for plan in plans]) < 0.3
+    task = Task.of("TCVRP-v0", num_customers=300, **setting)
+    parts = map(Instance.subset, task.sample(30), shown(task, 30))
+    plans = agents.solve_many(parts, task.rules, "search", iterations=2000)
+    assert np.mean([plan.unused_capacity for plan in plans]) < 0.1
 
 
 def test_nobody_is_hidden_on_an_instance_with_further_features():

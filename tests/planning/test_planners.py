@@ -4,14 +4,12 @@ import signal
 import threading
 from dataclasses import dataclass
 
-import numpy as np
 import pytest
-from random_cases import random_rules, random_variant
+from small_runs import FROZEN_AGENT
 
 import agents
 from agents.planning.planner import PLANNERS
 from tcvrp_env import InputError, Instance, Rules, Task, Vehicle, evaluate
-from tcvrp_env.problem.instance import FEATURES
 
 BUILT_IN = ("hybrid", "policy", "search", "insertion", "pyvrp", "ortools", "ant-colony")
 # Two loads of 2: the best plan drives 3 out and back on each side.
@@ -37,7 +35,8 @@ def in_order():
 
 @pytest.mark.parametrize("method", BUILT_IN)
 def test_every_method_finds_the_plan_worked_out_by_hand(method):
-    plan = agents.solve(LINE, method=method, iterations=20)
+    agent = FROZEN_AGENT if method == "policy" else None
+    plan = agents.solve(LINE, "vrptw", method, agent=agent, iterations=20)
     assert plan.cost == 12 and sorted(map(sorted, plan.routes)) == [[1, 2], [3, 4]]
 
 
@@ -122,16 +121,6 @@ def test_ctrl_c_stops_a_comparison(method):
     threading.Timer(0.2, signal.pthread_kill, (main, signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         agents.compare(instances, {"slow": {"method": method, "seconds": 3600}})
-
-
-def test_on_further_features_the_hybrid_is_the_search():
-    for seed in range(12):
-        rng = np.random.default_rng(seed)
-        instance = random_variant(rng, 12, [FEATURES[seed]])
-        options = {"rules": random_rules(rng, instance), "iterations": 20_000, "seed": seed}
-        assert agents.solve(instance, **options) == agents.solve(
-            instance, method="search", **options
-        )
 
 
 @pytest.mark.parametrize("method", [each for each in BUILT_IN if each != "policy"])

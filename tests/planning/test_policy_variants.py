@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from random_cases import random_rules, random_variant
+from small_runs import FROZEN_AGENT
 
 import agents
 from agents.planning.decoding import DECODINGS
@@ -18,8 +19,8 @@ def nearest(instance, rules="vrptw"):
     return play_stepwise(nearest_neighbour, [instance], Rules.of(rules), pairs=False)[0]
 
 
-def mean_cost(instances, rules, decoding="multistart"):
-    plans = agents.solve_many(instances, rules, "policy", decoding=decoding)
+def mean_cost(instances, rules, decoding="multistart", agent=None):
+    plans = agents.solve_many(instances, rules, "policy", decoding=decoding, agent=agent)
     return np.mean([plan.cost for plan in plans])
 
 
@@ -34,8 +35,9 @@ def test_shipped_models_and_the_nearest_neighbour_break_no_rule():
 def test_instances_of_different_layouts_are_planned_as_each_alone():
     rng = np.random.default_rng(0)
     instances = [random_variant(rng, 5, [name], metric=True) for name in FEATURES]
-    together = agents.solve_many(instances, method="policy")
-    assert together == [agents.solve(each, method="policy") for each in instances]
+    agent = agents.load(FROZEN_AGENT)
+    alone = [agent.plans([each], "vrptw")[0] for each in instances]
+    assert agent.plans(instances, "vrptw") == alone
 
 
 def test_a_shipped_model_uses_every_kind_of_vehicle_that_it_needs():
@@ -49,7 +51,10 @@ def test_a_shipped_model_uses_every_kind_of_vehicle_that_it_needs():
 def test_multistart_begins_after_a_kind_that_must_be_passed_over():
     instances = Task.of("VRPTW-v0", num_customers=20).sample(6)
     behind = [each.replace(fleet=[Vehicle(0.5), *each.fleet]) for each in instances]
-    assert mean_cost(behind, "vrptw") < 0.995 * mean_cost(behind, "vrptw", "greedy")
+    multistart, greedy = (
+        mean_cost(behind, "vrptw", decoding, FROZEN_AGENT) for decoding in ("multistart", "greedy")
+    )
+    assert multistart < 0.995 * greedy
 
 
 def test_a_dead_end_ranks_by_those_really_left_out():
@@ -63,14 +68,14 @@ def test_a_dead_end_ranks_by_those_really_left_out():
 
 def test_a_model_that_never_saw_shipments_avoids_most_dead_ends():
     """By the mask alone, it meets one on about 30% of these."""
-    plans = agents.load("vrptw").plans(Task.of("PDPTW-v0").sample(100), decoding="greedy")
+    plans = agents.load(FROZEN_AGENT).plans(Task.of("PDPTW-v0").sample(100), "vrptw", "greedy")
     assert not any(plan.violations for plan in plans)
     assert sum(not plan.feasible for plan in plans) < 16
 
 
 def test_the_hybrid_begins_with_a_policy_only_on_features_that_it_saw():
     instance, agent = Task.of("PDPTW-v0", num_customers=20).sample(1)[0], agents.load("vrptw")
-    starts, plans = [], agent.plans
+    starts, plans, agent.features = [], agent.plans, frozenset()
     agent.plans = lambda *arguments: starts.append(arguments) or plans(*arguments)
     agents.solve(instance, agent=agent, iterations=30_000)
     assert not starts

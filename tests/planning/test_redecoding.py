@@ -9,11 +9,11 @@ from tcvrp_env import Task, evaluate
 
 
 @pytest.mark.parametrize("env", ["TCVRP-v0", "MTVRP-v0", "PDPTW-v0", "SoftVRPTW-v0"])
-def test_more_iterations_give_a_better_plan(env):
+def test_it_improves_on_a_start(env):
     task = Task.of(env, num_customers=80)
     instances = task.sample(2)
-    starts = agents.solve_many(instances, task.rules, "policy", decoding="greedy")
-    plans = agents.solve_many(instances, task.rules, "redecode", starts=starts, iterations=10)
+    starts = agents.solve_many(instances, task.rules, "insertion")
+    plans = agents.solve_many(instances, task.rules, "redecode", starts=starts, iterations=5)
     assert all(plan.rank <= start.rank for plan, start in zip(plans, starts, strict=True))
     assert sum(plan.cost for plan in plans) < sum(start.cost for start in starts)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from small_runs import FROZEN_AGENT
 
 import agents
 from agents.reduction import Reduced, customers_to_consider
@@ -68,7 +69,9 @@ def test_the_far_customer_who_fills_the_vehicle_is_kept(method, copies):
     """Any one demand of 6, and then the 4 behind them: 1.5 there and 1.5 back."""
     coords, demand = [[0, 0], *[[1, 0]] * copies, [1.5, 0]], [0, *[6] * copies, 4]
     instance = Instance(coords, demand, capacity=10, vehicles=1, scale=1)
-    assert agents.solve(instance, RULES, method, iterations=300).cost == pytest.approx(3)
+    agent = FROZEN_AGENT if method == "policy" else None
+    plan = agents.solve(instance, RULES, method, agent=agent, iterations=300)
+    assert plan.cost == pytest.approx(3)
 
 
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)

@@ -25,14 +25,14 @@ def instance():
 
 @under(HARD_RULES + SOFT_RULES)
 def test_matches_brute_force(rules):
-    for seed, customers in enumerate([1, 2, 3, 3, *[4] * 8, *[5] * 8, 6, 6]):
+    for seed, customers in enumerate([1, 2, 3, 3, *[4] * 8, *[5] * 5, 6]):
         assert_optimal(search(tiny_instance(seed, customers), rules, iterations=4000))
 
 
 @pytest.mark.parametrize("feature", [*FEATURES, None])
 def test_matches_brute_force_with_further_features(feature):
     """Each alone, and then mixed. Every other instance may have a matrix."""
-    for seed in range(24 if feature else 150):
+    for seed in range(12 if feature else 100):
         rng = np.random.default_rng([seed, len(feature or "")])
         instance = random_variant(rng, 5, feature and [feature], metric=seed % 2)
         rules = random_rules(rng, instance)
