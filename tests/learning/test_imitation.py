@@ -10,7 +10,7 @@ from random_cases import random_instance, random_rules
 import agents
 from agents.search import search
 from agents.search.annealing import Annealing
-from agents.training.imitation import Demonstration
+from agents.training.demonstration import Demonstration
 from agents.training.metrics import read_metrics
 from tcvrp_env import Instance, Task, evaluate
 from tcvrp_env.problem.plan import split_routes

@@ -15,7 +15,7 @@ from agents.policy.attention import AttentionPolicy
 from agents.policy.rollout import play, sampler
 from agents.search import search
 from agents.stepwise import play_stepwise
-from agents.training.imitation import Demonstration
+from agents.training.demonstration import Demonstration
 from agents.training.metrics import read_metrics
 from tcvrp_env import Instance, Task, Vehicle
 from tcvrp_env.problem.evaluation import plan_of_actions

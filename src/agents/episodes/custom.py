@@ -146,10 +146,8 @@ class GymEpisodes:
 
     def _stacked(self, entries: Entries, key: str, places: Array | slice) -> Array:
         """One entry of the episodes at `places` among those that were stepped."""
-        shape, dtype = (
-            self.env.observation_space[key].shape,
-            None if key in self._flags else np.float32,
-        )
+        shape = self.env.observation_space[key].shape
+        dtype = None if key in self._flags else np.float32
         try:
             values = np.array(entries(key, slice(None)), dtype)[places]
         except (KeyError, IndexError, TypeError, ValueError):

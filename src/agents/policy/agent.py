@@ -103,9 +103,8 @@ class Agent:
                 actor, instances, rules, decoding, seed=seed, pairs=self.pairs, layout=layout
             )
         except RuntimeError as error:
-            if self.policy_name and {each.num_customers for each in instances} != {
-                self.num_customers
-            }:
+            sizes = {each.num_customers for each in instances}
+            if self.policy_name and sizes != {self.num_customers}:
                 error.add_note(f"{self.policy_name} was trained on {self.num_customers} customers.")
             raise
 
@@ -144,10 +143,8 @@ class Agent:
     @torch.no_grad()
     def _choose(self, batch: Observation) -> np.ndarray:
         actor = Actor(self.policy)
-        device, fixed_keys = (
-            actor.device,
-            FIXED_KEYS if self.fixed_keys is None else self.fixed_keys,
-        )
+        device = actor.device
+        fixed_keys = FIXED_KEYS if self.fixed_keys is None else self.fixed_keys
         tensors = {key: torch.tensor(values, device=device) for key, values in batch.items()}
         fixed = {key: tensors.pop(key) for key in fixed_keys if key in tensors}
         changing = {key: values[:, None] for key, values in tensors.items()}

@@ -3,10 +3,8 @@
 A reward tells a policy one number for a whole episode, so a CPU gets much further this way.
 """
 
-import math
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
@@ -20,82 +18,12 @@ from agents.policy.rollout import Rollout, mirrored, replay
 from agents.search import search
 from agents.training.algorithm import Algorithm, as_numbers, means
 from agents.training.buffer import Batch, RolloutBuffer
-from tcvrp_env import InputError, Instance, Plan, Task, evaluate
+from agents.training.demonstration import Demonstration
+from tcvrp_env import InputError, Instance, Plan
 from tcvrp_env.problem.geometry import Array
-from tcvrp_env.problem.instance import DEPOT
 
 _REMEMBERED = 200  # updates of each size whose demonstrations are still drawn
 _ROTATIONS = (0, 3, 5, 6)  # the symmetries that keep a route anticlockwise
-# Along this oblique line, each of the square's 8 symmetries meets the routes in another order.
-# Then their episodes make different mistakes, and the best of them is much better.
-_SWEEP = np.array([np.cos(np.pi / 8), np.sin(np.pi / 8)])
-_ORDER_NOISE = 0.15  # a policy that starts elsewhere, as in multistart, must still know its way
-
-
-@dataclass(frozen=True)
-class Demonstration:
-    """A plan in the one form that the policy is taught, of the many that cost the same.
-
-    Routes run anticlockwise where they can, and take their turns in a regular order.
-    """
-
-    instance: Instance
-    routes: list[list[int]]
-    kinds: list[int]  # of each route's vehicle
-    passes: list[int]  # in the episode's order: the kinds passed over just before each route
-    reach: Array  # (routes,) from the depot; infinite for those that must keep their early turn
-    metrics: dict[str, float]
-
-    @staticmethod
-    def of(plan: Plan, customers: int) -> "Demonstration":
-        """`customers` includes those who were left out of the plan's instance."""
-        instance, routes = plan.instance, plan.routes
-        reach = np.zeros(len(routes))
-        for index, (route, trip) in enumerate(zip(plan.routes, plan.trips, strict=True)):
-            depot, waits = trip.vehicle.start, any(stop.earliness for stop in trip.stops)
-            reach[index] = instance.legs(depot, route)[0].max()
-            if _is_clockwise(instance, depot, route) and not waits:
-                turned = [*routes[:index], route[::-1], *routes[index + 1 :]]
-                cost = evaluate(instance, turned, plan.rules, plan.vehicles).cost
-                routes = turned if math.isclose(cost, plan.cost) else routes
-        if plan.rules.clock == "fleet" and routes:
-            end = plan.schedule[-1][-1].arrival
-            is_urgent = np.array([instance.late[route].min() < end for route in routes])
-            may_be_early = instance.early.max() > instance.early[DEPOT]
-            reach[is_urgent | may_be_early | bool(instance.features)] = np.inf
-        metrics = plan.parts | {"cost": plan.cost, "served_share": plan.served / customers}
-        kinds = [instance.kind_of(vehicle) for vehicle in plan.vehicles]
-        return Demonstration(instance, routes, kinds, _passes(plan.actions), reach, metrics)
-
-    def actions(self, coords: Array, order: str, rng: np.random.Generator) -> Array:
-        """Up to the last route's end. `coords` are as the policy is shown them."""
-        noise = rng.uniform(-_ORDER_NOISE, _ORDER_NOISE, len(self.routes))
-        if order == "far":
-            turns = -self.reach * (1 + noise)
-        elif order == "around":
-            x, y = (coords - coords[DEPOT]).T
-            angles = np.array([np.arctan2(y[own].sum(), x[own].sum()) for own in self.routes])
-            turns = (angles - rng.permutation(angles)[:1]) % (2 * np.pi)
-        else:
-            along = coords @ _SWEEP
-            turns = np.array([along[route].mean() for route in self.routes]) + noise * along.std()
-        ranks = np.lexsort([np.where(np.isinf(self.reach), -np.inf, turns), np.array(self.kinds)])
-        tour = []
-        for passes, index in zip(self.passes, ranks, strict=True):
-            tour += [*[DEPOT] * passes, *self.routes[index], DEPOT]
-        return np.array(tour, np.int64)
-
-
-def _passes(actions: list[int]) -> list[int]:
-    """For each route, how often the episode takes action 0 at home just before it."""
-    stops = np.flatnonzero(actions)
-    between: Array = np.diff(stops, prepend=-2) - 2  # one of those actions ends the route before
-    return [int(count) for count in between[between >= 0]]
-
-
-def _is_clockwise(instance: Instance, depot: int, route: list[int]) -> bool:
-    x, y = (instance.positions[route] - instance.positions[depot]).T
-    return bool(x[:-1] @ y[1:] < y[:-1] @ x[1:])
 
 
 class Imitation(Algorithm):
@@ -103,9 +31,8 @@ class Imitation(Algorithm):
 
     def set_up(self) -> None:
         self._envs = [env for env in self.envs if isinstance(env, BuiltinEnvironment)]
-        self._tasks = [env.task for env in self._envs]
-        if not self._tasks or self._tasks[0].reward:
-            own = "reward" if self._tasks else "environment"
+        if not self._envs or self._envs[0].task.reward:
+            own = "reward" if self._envs else "environment"
             raise InputError(f"imitation learns search's plans, and would ignore your {own}")
         self._recent: dict[int, list[Demonstration]] = {}  # by the update that they were new in
 
@@ -113,10 +40,7 @@ class Imitation(Algorithm):
         rng = self.rng(number)
         shown = self._sample(number, rng)
         rotations = rng.choice(_ROTATIONS, len(shown))
-        buffer, steps = (
-            self._replay(shown, self._envs[number % len(self._envs)], rotations, rng),
-            [],
-        )
+        buffer, steps = self._replay(shown, self._env(number), rotations, rng), []
         minibatches = buffer.minibatches * self.settings.epochs
         for minibatch, lr_scale in zip(minibatches, self.lr_scales(number, progress), strict=True):
             parts = (self._loss(batch, rotations) for batch in buffer.batches(minibatch))
@@ -128,7 +52,7 @@ class Imitation(Algorithm):
     def restore(self, tensors: Tensors, updates: int) -> None:
         """Demonstrations are not saved, so the recent ones are searched again."""
         super().restore(tensors, updates)
-        for number in range(max(updates - _REMEMBERED * len(self._tasks), 0), updates):
+        for number in range(max(updates - _REMEMBERED * len(self._envs), 0), updates):
             self._recent[number] = self._new_demonstrations(number)
 
     def _replay(
@@ -166,21 +90,21 @@ class Imitation(Algorithm):
         loss = batch.mean(-batch.taken(log_probs) * is_legal)
         return {"loss": loss, "imitation_loss": loss}
 
-    def _task(self, number: int) -> Task:
-        return self._tasks[number % len(self._tasks)]
+    def _env(self, number: int) -> BuiltinEnvironment:
+        return self._envs[number % len(self._envs)]
 
     def _sample(self, number: int, rng: np.random.Generator) -> list[Demonstration]:
         """From new demonstrations, and recent ones of their size."""
-        known, recent = self._recent, range(number, -1, -len(self._tasks))[:_REMEMBERED]
+        known, recent = self._recent, range(number, -1, -len(self._envs))[:_REMEMBERED]
         known[number] = self._new_demonstrations(number)
-        known.pop(recent[-1] - len(self._tasks), None)
+        known.pop(recent[-1] - len(self._envs), None)
         size = known[number][0].instance.num_customers
         alike = [k for k in recent if known[k][0].instance.num_customers == size]
         updates = rng.choice(alike, self.instance_count(number))
         return [known[k][rng.integers(len(known[k]))] for k in updates]
 
     def _new_demonstrations(self, number: int) -> list[Demonstration]:
-        settings, task, stop = self.settings, self._task(number), threading.Event()
+        settings, task, stop = self.settings, self._env(number).task, threading.Event()
         count = -(-self.instance_count(number) // settings.lesson_repeats)
         batch = task.source.draw(self.rng(number, stream=3), count)
         shown = focus_batch(batch, task.rules, self.actor.policy)
@@ -199,10 +123,7 @@ class Imitation(Algorithm):
         """The policy's own plans. Polished, they are better lessons, and nearer to what it does."""
         if not self.settings.lesson_episodes:
             return [None] * len(instances)
-        env, decoding = (
-            self._envs[number % len(self._envs)],
-            Decoding(self.settings.lesson_episodes),
-        )
+        env, decoding = self._env(number), Decoding(self.settings.lesson_episodes)
         task = env.task
         return decode(
             self.actor, instances, task.rules, decoding, pairs=task.pairs, layout=env.layout

@@ -124,10 +124,8 @@ class Settings(BaseModel):
             return cls.model_validate(defaults | {**values})
         except ValidationError as error:
             first = error.errors()[0]
-            name, reason = (
-                ".".join(map(str, first["loc"])),
-                first["msg"].removeprefix("Value error, "),
-            )
+            name = ".".join(map(str, first["loc"]))
+            reason = first["msg"].removeprefix("Value error, ")
             name = name.partition(".")[0] if first["loc"][:1] != ("architecture",) else name
             raise InputError(f"{name} = {first['input']!r}: {reason}" if name else reason) from None
 

@@ -10,6 +10,7 @@ from agents.episodes.builtin import BuiltinEnvironment
 from agents.episodes.making import make_environment, task_of
 from agents.episodes.protocol import Environment
 from agents.episodes.spaces import is_routing
+from agents.live.playing import plays_live
 from agents.planning.comparison import rules_label
 from agents.plugins import name_of
 from agents.policy.agent import Agent, build_policy, load, load_weights, policy_without_attention
@@ -68,7 +69,7 @@ def first_agent(
     space, task = env.observation_space, task_of(env)
     rules = task.rules if task else Rules()
     start = load(settings.init, settings.policy) if settings.init and not restores else None
-    if start and not settings.policy and isinstance(start.policy, LivePolicy) != is_live(space):
+    if start and not settings.policy and plays_live(start) != is_live(space):
         raise InputError(f"{settings.init} does not fit: a policy plays live days or static ones")
     options = policy_options(settings, start.policy_options if start else None)
 
