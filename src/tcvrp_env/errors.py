@@ -48,8 +48,9 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse a value that is not among `choices`, and suggest the nearest."""
     if isinstance(value, str) and value in choices:
         return
-    nearest = difflib.get_close_matches(str(value), list(choices), n=1)
-    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    spellings = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(value).casefold(), spellings, n=1)
+    hint = f"did you mean {spellings[nearest[0]]!r}? " if nearest else ""
     raise InputError(f"unknown {name} {value!r}: {hint}choose from {', '.join(choices)}")
 
 

@@ -15,7 +15,7 @@ from tcvrp_env.kernel_cache import KernelCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 Elementwise: TypeAlias = Any  # a scalar in a kernel, else an array or a tensor
 
-# Kernels make no arrays, and so are spared counting references to those that they are given.
+# Kernels allocate no arrays, so they can skip numba's reference counting.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _DISPATCHERS: list[Any] = []  # numba's types hold them only weakly
 

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tcvrp_env.errors import InputError, check_choice, check_count
+from tcvrp_env.errors import InputError, check_choice, check_count, check_flag
 from tcvrp_env.files import SHEET_OPTIONS, read_folder
 from tcvrp_env.generators import GENERATORS
 from tcvrp_env.generators.sources import CollectionSource, FunctionSource, MixedSource, Source
@@ -50,7 +50,8 @@ class Task:
         default_generator, default_rules = ENVIRONMENTS[env_id]
         rule_changes = {name: options.pop(name) for name in RULE_NAMES if name in options}
         rules = Rules.of(options.pop("rules", default_rules), **rule_changes)
-        reward, pairs = options.pop("reward", None), bool(options.pop("pairs", False))
+        reward = options.pop("reward", None)
+        pairs = check_flag("pairs", options.pop("pairs", False))
         if reward is not None and not callable(reward):
             raise InputError(f"reward must be a function, not {reward!r}")
         on_invalid = options.pop("on_invalid", "end")

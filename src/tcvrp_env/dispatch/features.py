@@ -30,7 +30,7 @@ _FUTURE_WAVES, _SAMPLES = 3, 2
 def features(wave: Wave) -> tuple[Array, Array]:
     """float32 (open orders, ORDER_FEATURES) and (DAY_FEATURES,)."""
     future = wave.sample_future(planning_rng(), _FUTURE_WAVES, _SAMPLES)
-    own = _own_features(wave) | _company(wave, future)
+    own = _own_features(wave) | _closeness_features(wave, future)
     day = _day_features(wave, own, future)
     rows = np.stack([own[name] for name in ORDER_FEATURES], axis=1)
     values = np.array([day[name] for name in DAY_FEATURES])
@@ -71,7 +71,7 @@ def _own_features(wave: Wave) -> dict[str, Array]:
     }
 
 
-def _company(wave: Wave, future: Array) -> dict[str, Array]:
+def _closeness_features(wave: Wave, future: Array) -> dict[str, Array]:
     orders, among, later = wave.orders, wave.times[1:, 1:], wave.next_departure
     here, there = orders["place"][:, None], future["place"]
     legs = wave.city.times(here, there), wave.city.times(there, here)

@@ -75,8 +75,10 @@ def _check(orders: Instance, city: City, now: float) -> None:
     if now > orders.late[DEPOT]:
         raise InputError(f"it is {shown}, and the depot has closed at {closes}")
     if now <= orders.early[DEPOT] - city.interval:
-        hint = ": write 2 pm as 14:00, and 1 am of the next day as 25:00" * orders.clock_times
-        raise InputError(f"it is {shown}, and no wave can leave before {opens}{hint}")
+        problem = f"it is {shown}, and no wave can leave before {opens}"
+        if orders.clock_times:
+            problem += ": write 2 pm as 14:00, and 1 am of the next day as 25:00"
+        raise InputError(problem)
     for name, what in {"clock_times": "clock times", "geographic": "latitudes"}.items():
         if getattr(orders, name) != getattr(city.instance, name):
             raise InputError(f"of the open orders and the city, only one has {what}")

@@ -28,7 +28,7 @@ FRAME_HEIGHT, FRAME_WIDTH = 544, 512  # multiples of 16, which video codecs want
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 _FRAME_DPI = 128
 _GANTT_LEGEND = "pale: window  |  solid: service  |  ● arrival  |  red ring: late"
-_MOST_VECTOR_CUSTOMERS = 500  # beyond, shapes are slow to write and to view, so they become pixels
+_MAX_VECTOR_CUSTOMERS = 500  # beyond, shapes are slow to write and to view, so they become pixels
 
 
 def frame(
@@ -111,7 +111,7 @@ def gantt_picture(plan: Plan) -> bytes:
 
 def _saved(figure: Figure, plan: Plan, file_format: str) -> bytes:
     for shapes in (shapes for axes in figure.axes for shapes in axes.collections):
-        shapes.set_rasterized(plan.instance.num_customers > _MOST_VECTOR_CUSTOMERS)
+        shapes.set_rasterized(plan.instance.num_customers > _MAX_VECTOR_CUSTOMERS)
     picture = io.BytesIO()
     # An SVG's text is left to the viewer, whose fonts cover more scripts than Matplotlib's.
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():

@@ -11,7 +11,7 @@ from tcvrp_env.files.formatting import customer_stops, vehicle_label
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.plan import Plan
 
-_MOST_LABELS, _MOST_VEHICLE_LABELS = 60, 25
+_MAX_LABELS, _MAX_VEHICLE_LABELS = 60, 25
 _CLOCK_STEPS = (1, 5, 15, 30, 60, 120, 240, 480)  # minutes between ticks
 _UNSERVED_SHARE = 1 / 3  # of the served rows' height, so that many unserved do not crowd them out
 
@@ -21,7 +21,7 @@ def draw_gantt(plan: Plan, axes: Axes) -> None:
     instance = plan.instance
     visits = [stop for trip in plan.trips for stop in customer_stops(trip)]
     nodes = [stop.node for stop in visits] + plan.unserved
-    room = max(len(visits) * _UNSERVED_SHARE, _MOST_LABELS - len(visits))
+    room = max(len(visits) * _UNSERVED_SHARE, _MAX_LABELS - len(visits))
     heights = np.ones(len(nodes))
     heights[len(visits) :] = min(1.0, room / max(len(plan.unserved), 1))
     rows = np.cumsum(heights) - heights / 2
@@ -93,7 +93,7 @@ def _trace_routes(plan: Plan, axes: Axes) -> None:
 def _label_rows(plan: Plan, axes: Axes, nodes: list[int], rows: Array) -> None:
     """By customer while there is room, else by vehicle."""
     sizes = np.array([len(route) for route in plan.routes], dtype=int)
-    if len(nodes) <= _MOST_LABELS:
+    if len(nodes) <= _MAX_LABELS:
         ticks = [(row, label(plan.instance.ids[n])) for row, n in zip(rows, nodes, strict=True)]
     else:
         middles = np.cumsum(sizes) - sizes / 2
@@ -101,7 +101,7 @@ def _label_rows(plan: Plan, axes: Axes, nodes: list[int], rows: Array) -> None:
             (row, label(vehicle_label(plan.instance, v)))
             for row, v in zip(middles, plan.vehicles, strict=True)
         ]
-        ticks = ticks[:: len(ticks) // (_MOST_VEHICLE_LABELS + 1) + 1]
+        ticks = ticks[:: len(ticks) // (_MAX_VEHICLE_LABELS + 1) + 1]
     axes.set_yticks([row for row, _ in ticks], [text for _, text in ticks], parse_math=False)
     axes.tick_params(axis="y", labelsize=7, length=0)
     if plan.unserved:

@@ -16,7 +16,7 @@ from tcvrp_env.drawing.style import (
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.plan import Plan
 
-_MOST_LABELS = 45
+_MAX_LABELS = 45
 
 
 def draw_map(plan: Plan, axes: Axes) -> None:
@@ -33,7 +33,7 @@ def draw_map(plan: Plan, axes: Axes) -> None:
             color=unserved_colours(plan),
             zorder=1.5,
         )
-    if instance.num_customers <= _MOST_LABELS:
+    if instance.num_customers <= _MAX_LABELS:
         named = slice(instance.depots == 1, None)  # a lone depot needs no name
         for text, (x, y) in zip(instance.ids[named], instance.positions[named], strict=True):
             axes.annotate(

@@ -1,4 +1,4 @@
-"""A row of running episodes that can each be restarted on a new instance."""
+"""A batch of running episodes that can each be restarted on a new instance."""
 
 import warnings
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from tcvrp_env.step.tables import Tables
 from tcvrp_env.tasks import Task
 
 _STOCK_NODES = 16_384  # drawing instances in lots is cheaper; a lot has about this many nodes
-_MOST_NODES, _MOST_PAIRS = 5 * 10**7, 4 * 10**8  # in all environments: about 10 GB each
+_MAX_NODES, _MAX_PAIRS = 5 * 10**7, 4 * 10**8  # in all environments: about 10 GB each
 
 
 class EnvBatch:
@@ -31,7 +31,7 @@ class EnvBatch:
     def __init__(self, task: Task, count: int) -> None:
         self.task, self.num_customers = task, task.num_customers
         self.num_actions = nodes = self.num_customers + task.layout.depots
-        most = min(_MOST_NODES // nodes, _MOST_PAIRS // nodes**2 if task.pairs else _MOST_NODES)
+        most = min(_MAX_NODES // nodes, _MAX_PAIRS // nodes**2 if task.pairs else _MAX_NODES)
         if count > most:
             raise InputError(f"num_envs is {count:,}, but at this size the most is {most:,}")
         self.set_up(count)

@@ -23,6 +23,5 @@ def why_masked(instance: Instance, rules: Rules, so_far: list[int], action: int)
     violations = evaluate(instance, routes, rules, vehicles).violations
     if not violations:
         return "the route could not be finished after it"
-    return f"then {violations[0]}" + " and so misses its time window" * (
-        " late by " in violations[0]
-    )
+    consequence = " and so misses its time window" if " late by " in violations[0] else ""
+    return f"then {violations[0]}{consequence}"

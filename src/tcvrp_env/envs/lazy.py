@@ -9,6 +9,8 @@ import numpy as np
 
 from tcvrp_env.problem.geometry import Array
 
+Totals = Mapping[str, tuple[str, type]]  # each number in `info`: its field in a state, and its type
+
 _UNBUILT = object()
 
 
@@ -67,12 +69,11 @@ class ListArray(np.ndarray[Any, Any]):
 def lazy_outcomes(
     terminated: Array,
     states: Array,
-    totals: Mapping[str, tuple[str, Any]],
+    totals: Totals,
     lists: tuple[str, ...],
     all_lists: Callable[[], Sequence[Sequence[Any]]],
 ) -> LazyInfo:
-    """`states` and `all_lists` are of the episodes that have ended. `totals` has each number's
-    field in the states and its type, and `lists` names an episode's lists."""
+    """`states` and `all_lists` are of the episodes that have ended. `lists` are the lists' keys."""
     is_over, built = terminated.copy(), list[Sequence[Any]]()
 
     def build(key: str) -> Array:

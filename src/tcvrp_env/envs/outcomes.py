@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tcvrp_env.envs.lazy import LazyInfo, lazy_outcomes
+from tcvrp_env.envs.lazy import LazyInfo, Totals, lazy_outcomes
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.plan import COST_PARTS, split_actions
 from tcvrp_env.step.compiled import UNSERVED, Episodes
 
-# The numbers in `info`, each with its field of the state and its type.
-TOTALS: dict[str, tuple[str, type]] = {
+TOTALS: Totals = {
     **{name: (name, float) for name in ("cost", *COST_PARTS)},
     "served": ("served", int),
     "invalid_action": ("invalid", bool),
@@ -21,10 +20,8 @@ LISTS = ("routes", "vehicles", "unserved")
 Lists = tuple[list[list[int]], list[int], list[int]]
 
 
-def totals(episodes: Episodes) -> dict[str, Any]:
-    """Of the first episode."""
-    state = episodes.states[0]
-    return {key: kind(state[field]) for key, (field, kind) in TOTALS.items()}
+def totals(state: np.void, fields: Totals) -> dict[str, Any]:
+    return {key: kind(state[field]) for key, (field, kind) in fields.items()}
 
 
 def lists(actions: list[int], unserved: Array, counts: list[int]) -> Lists:
@@ -36,15 +33,15 @@ def outcome(episodes: Episodes) -> dict[str, Any]:
     """Of the first episode, which is over."""
     counts = episodes.tables.fleets["count"][0].astype(int).tolist()
     values = lists(episodes.actions(0), episodes.flags[0, UNSERVED], counts)
-    return totals(episodes) | dict(zip(LISTS, values, strict=True))
+    return totals(episodes.states[0], TOTALS) | dict(zip(LISTS, values, strict=True))
 
 
-def batch_totals(episodes: Episodes) -> dict[str, Any]:
+def batch_totals(states: Array, fields: Totals) -> dict[str, Any]:
     """Of all episodes, with the masks that Gymnasium's vector environments add."""
     info: dict[str, Any] = {
-        key: episodes.states[field].astype(kind) for key, (field, kind) in TOTALS.items()
+        key: states[field].astype(kind) for key, (field, kind) in fields.items()
     }
-    return info | {f"_{key}": np.ones(len(episodes.states), bool) for key in TOTALS}
+    return info | {f"_{key}": np.ones(len(states), bool) for key in fields}
 
 
 def batch_outcomes(episodes: Episodes, over: Array, terminated: Array) -> LazyInfo:

@@ -160,5 +160,5 @@ class RoutingEnv(BatchOfOne):
     def _info(self) -> dict[str, Any]:
         episodes = self._batch.episodes
         if self._always_totals:
-            return outcomes.totals(episodes)
+            return outcomes.totals(episodes.states[0], outcomes.TOTALS)
         return outcomes.outcome(episodes) if self._over else {}

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from tcvrp_env.envs import outcomes
 from tcvrp_env.envs.batch import EnvBatch, check_reset_options
 from tcvrp_env.envs.single import RoutingEnv
-from tcvrp_env.errors import InputError, InvalidActionError, check_choice, check_count
+from tcvrp_env.errors import InputError, InvalidActionError, check_choice, check_count, check_flag
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import Instance
 from tcvrp_env.step.compiled import LOOK, RESTART, SKIP
@@ -48,7 +48,7 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.num_envs, self.render_mode = check_count("num_envs", num_envs), render_mode
-        self.copy, self._always_totals = copy, info == "totals"
+        self.copy, self._always_totals = check_flag("copy", copy), info == "totals"
         self.task = self.task_type.of(env_id, **options)
         self.rules = self.task.rules
         self._batch = batch = self.batch_type(self.task, self.num_envs)
@@ -187,7 +187,7 @@ class RoutingVectorEnv(gym.vector.VectorEnv[Observation, Any, Any]):
         return fixed | changing_entries(*view)
 
     def _totals(self) -> dict[str, Any]:
-        return outcomes.batch_totals(self._batch.episodes)
+        return outcomes.batch_totals(self._batch.episodes.states, outcomes.TOTALS)
 
     def _outcomes(self, over: Array, terminated: Array) -> dict[str, Any]:
         return outcomes.batch_outcomes(self._batch.episodes, over, terminated)

@@ -26,20 +26,24 @@ _NO_LOAD = re.compile(
 
 def guess_load(sheet: Sheet, *, has_capacity: bool) -> str | None:
     """Where no heading is known for the demand, take the only column that could be it."""
+    if "demand" in sheet.cells:
+        return None
     header, sure, possible = sheet.header, [], []
-    for position in () if "demand" in sheet.cells else header.unused():
+    for position in header.unused():
         heading, cells = header.headings[position], sheet.cells_at(position)
         filled = [cell for cell in cells if cell]
         if filled and not _NO_LOAD.search(words_of(heading)) and not holds_times(heading, cells):
-            sure += [position] * all(map(_AMOUNT.fullmatch, filled))
-            possible += [heading] * any(map(_BEGINS_WITH_AMOUNT.fullmatch, filled))
+            if all(map(_AMOUNT.fullmatch, filled)):
+                sure.append(position)
+            if any(map(_BEGINS_WITH_AMOUNT.fullmatch, filled)):
+                possible.append(heading)
     if len(sure) == len(possible) == 1:
         header.positions["demand"], sheet.cells["demand"] = sure[0], sheet.cells_at(sure[0])
         return possible[0]
     if has_capacity and possible:
         remedy = f"name it, as in {column_flag(possible[0], 'demand')}, or ignore them"
         raise header.error(f"the load could be in {' or '.join(map(quoted, possible))}: {remedy}")
-    if has_capacity and not sheet.cells.keys() & {"demand", "pickup"}:
+    if has_capacity and "pickup" not in sheet.cells:
         sheet.file.warn("no column holds a load, so the capacity limits nothing")
     return None
 
@@ -76,7 +80,7 @@ def read_amounts(sheet: Sheet, depot: int) -> tuple[dict[str, Array], list[tuple
 
 
 def check_same_unit(sheet: Sheet, field: str, expected: str) -> None:
-    """Where both are stated."""
+    """Refuse a heading whose unit is not the `expected` one. A unit not stated fits any."""
     stated = sheet.header.unit(field)
     if stated and expected and stated.strip(" s.") != expected.strip(" s."):
         remedy = f"convert it to {expected}"

@@ -7,6 +7,7 @@ from tcvrp_env.problem.geometry import Array
 
 _Amount = TypeVar("_Amount", float, Array)
 
+DAY = 24 * 60  # minutes
 _LAST_HOUR = 47  # 25:00 is one in the morning of the next day
 CLOCK_MINUTES = 60 * (_LAST_HOUR + 1)
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}  # in seconds

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tcvrp_env.errors import InputError
-from tcvrp_env.files.clock import format_clock
+from tcvrp_env.files.clock import DAY, format_clock
 from tcvrp_env.files.text import Table, quoted
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import MAX_CUSTOMERS
@@ -84,7 +84,7 @@ def check_values(file: Table, contents: Contents) -> None:
             window = f"{early:g} to {late:g}"
             if contents.clock_times:
                 window = f"{format_clock(early)} to {format_clock(late)}; if it runs across "
-                window += f"midnight, write its end as {format_clock(late + 24 * 60)}"
+                window += f"midnight, write its end as {format_clock(late + DAY)}"
             refuse("late", int(node), f"a window that ends before it begins, {window}")
     if contents.geographic:
         for node, axis in np.argwhere(np.abs(columns["coords"]) > (90, 180)):

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from datetime import date
 
+from tcvrp_env.files.clock import DAY
 from tcvrp_env.files.text import Table, quoted
 
-_DAY = 24 * 60
 _DATE = re.compile(
     r"""\b( \d{1,4}([-/.])\d\d?\2\d{1,4}
           | \d\d?[\s-][a-z]{3,9}\.?[\s-]\d{4}
@@ -31,10 +31,10 @@ def day_offsets(file: Table, lines: dict[str, int]) -> dict[str, int]:
 
     A plan covers two dates at most, which settles whether day or month comes first.
     """
-    from dateutil import parser
-
     if len(lines) < 2:
         return dict.fromkeys(lines, 0)
+    from dateutil import parser
+
     readings = []
     for is_day_first in (False, True):
         with suppress(ValueError, OverflowError):
@@ -42,8 +42,9 @@ def day_offsets(file: Table, lines: dict[str, int]) -> dict[str, int]:
                 text: parser.parse(text, dayfirst=is_day_first and not text[:4].isdigit()).date()
                 for text in lines
             }
-            offsets = {text: (day - min(days.values())).days * _DAY for text, day in days.items()}
-            readings += [offsets] * (max(offsets.values()) <= _DAY)
+            offsets = {text: (day - min(days.values())).days * DAY for text, day in days.items()}
+            if max(offsets.values()) <= DAY:
+                readings.append(offsets)
     if not readings or readings[0] != readings[-1]:
         found = ", ".join(map(quoted, [*lines][:3]))
         message = f"the dates ({found}) are not those of one day or night: plan each by itself"

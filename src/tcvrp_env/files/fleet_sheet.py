@@ -5,7 +5,7 @@ from typing import Any
 
 from tcvrp_env.errors import InputError, check_flag, check_number
 from tcvrp_env.files.amounts import check_same_unit
-from tcvrp_env.files.clock import parse_clock, split_window
+from tcvrp_env.files.clock import DAY, parse_clock, split_window
 from tcvrp_env.files.contents import Contents
 from tcvrp_env.files.fields import IGNORE
 from tcvrp_env.files.headers import column_flag
@@ -14,7 +14,6 @@ from tcvrp_env.files.text import quoted
 from tcvrp_env.files.unused_columns import holds_times
 from tcvrp_env.problem.fleet import MAX_KINDS, Vehicle
 
-_DAY = 24 * 60
 _NUMBERS = ("capacity", "count", "max_distance", "fixed_cost", "distance_cost", "hour_cost")
 _LIKE_A_LIMIT = re.compile(r"[1-9]?\d{1,4}([.,:]\d+)*( ?[a-z]{1,3})?")  # a phone's is longer
 
@@ -65,6 +64,8 @@ def read_fleet(sheet: Sheet, contents: Contents, overrides: dict[str, Any]) -> l
             fleet.append(Vehicle(**fields, name=cells.get("name", "")))
         except InputError as error:
             raise sheet.file.error(str(error), line) from None
+    if not fleet:
+        raise sheet.file.error("no vehicle is available: each row says no, or has a count of 0")
     return fleet
 
 
@@ -85,8 +86,8 @@ def _times(sheet: Sheet, line: int, cells: dict[str, str], contents: Contents) -
                 message = f"{name} is {quoted(cells[name])}, but the orders' times are like {like}"
                 raise sheet.file.error(message, line)
             found[field] = minutes
-    if contents.clock_times and found.get("late", _DAY) < found.get("early", 0):
-        found["late"] += _DAY  # a night shift
+    if contents.clock_times and found.get("late", DAY) < found.get("early", 0):
+        found["late"] += DAY  # a night shift
     if text := cells.get("max_shift"):
         per_hour = {"minutes": 60, "seconds": 3600}.get(
             sheet.header.time_unit("max_shift") or "", 1

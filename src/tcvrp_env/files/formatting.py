@@ -111,9 +111,10 @@ def overview(plan: Plan) -> dict[str, str]:
 
 def changes(plan: Plan) -> dict[str, list[str]]:
     """What a dispatcher must hear of a replanned plan, by heading."""
-    instance, moved, late = plan.instance, [], []
-    former = plan.progress.moved if plan.progress else {}
-    for vehicle, trip in zip(plan.vehicles, plan.trips if plan.progress else (), strict=False):
+    if plan.progress is None:
+        return {"Moved": [], "Late": []}
+    instance, former, moved, late = plan.instance, plan.progress.moved, [], []
+    for vehicle, trip in zip(plan.vehicles, plan.trips, strict=True):
         label = vehicle_label(instance, vehicle)
         for stop in trip.stops:
             name = instance.ids[stop.node]
@@ -124,14 +125,14 @@ def changes(plan: Plan) -> dict[str, list[str]]:
             if stop.lateness:
                 verb = "begins" if stop.wait else "arrives"
                 late.append(f"{name}: {label} {verb} at {format_time(instance, stop.start)}")
-        if trip.duration > trip.vehicle.max_duration * (1 + 1e-6):
+        if trip.overtime:
             late.append(f"{label} {overtime(instance, trip)}")
     return {"Moved": moved, "Late": late}
 
 
 def overtime(instance: Instance, trip: Trip) -> str:
     """Loading included, as in a sheet's longest shift."""
-    limit = trip.vehicle.max_duration + _shift(trip) - trip.duration
+    limit = _shift(trip) - trip.overtime
     took, most = (format_span(instance, each, decimals=2) for each in (_shift(trip), limit))
     return f"takes {took}, over the longest shift of {most}"
 

@@ -7,9 +7,9 @@ from itertools import islice
 
 from tcvrp_env.errors import InputError
 from tcvrp_env.files.fields import IGNORE, ORDERS, Vocabulary
-from tcvrp_env.files.text import MOST_TITLE_ROWS, Row, Table, TextFile, quoted
+from tcvrp_env.files.text import MAX_TITLE_ROWS, Row, Table, TextFile, quoted
 
-_MOST_LISTED, _LONGEST_HEADER = 20, 2000
+_MAX_LISTED, _LONGEST_HEADER = 20, 2000
 _UNIT = re.compile(
     r"[(\[](.*?)[)\]]|[\s_](kg|deg|min|mins|minutes|s|secs?|seconds|h|hrs|hours|hhmm)$"
 )
@@ -60,7 +60,7 @@ class Header:
         ]
 
     def listed(self) -> str:
-        return ", ".join(map(quoted, [*filter(None, self.headings)][:_MOST_LISTED]))
+        return ", ".join(map(quoted, [*filter(None, self.headings)][:_MAX_LISTED]))
 
     def naming(self, *fields: str) -> str:
         """For a message: the flags that would give these fields, shown on unused columns."""
@@ -70,7 +70,7 @@ class Header:
 
     def _find(self, rows: Iterator[Row], chosen: Mapping[str, str]) -> Row:
         first_rows = []
-        for row in islice(rows, MOST_TITLE_ROWS):
+        for row in islice(rows, MAX_TITLE_ROWS):
             if is_header(row.cells, self.vocabulary, chosen):
                 return row
             first_rows.append(row)
@@ -142,7 +142,7 @@ def has_header(file: TextFile, chosen: Mapping[str, str]) -> bool:
     own = _own(chosen, ORDERS)
     return any(
         sum(bool(_field_of(cell, ORDERS, own)) for cell in cells) > 1
-        for _, line in islice(file.lines(), MOST_TITLE_ROWS)
+        for _, line in islice(file.lines(), MAX_TITLE_ROWS)
         if (cells := re.split(r"[,;\t|]", line[:_LONGEST_HEADER].replace('"', "")))
     )
 

@@ -98,13 +98,13 @@ def read(
     _ask_for_missing(file, contents, matrices, speed, needs_capacity=not sheets)
     if sheets and vehicles is not None:
         raise InputError("--fleet lists the vehicles: leave --vehicles out")
-    listed = [{"fleet": read_fleet(each, contents, overrides)} for each in sheets]
+    listed = read_fleet(sheets[0], contents, overrides) if sheets else None
     if speed is not None and contents.geographic:
         speed = check_number("speed", speed, positive=True) / 60
     try:
         instance = Instance(
             **_depots_first(contents, matrices),
-            **(listed[0] if listed else _fleet(contents, vehicles)),
+            **({"fleet": listed} if listed else _fleet(contents, vehicles)),
             speed=contents.speed if speed is None else speed,
             scale=scale,
             rounding=rounding or contents.rounding,
@@ -200,8 +200,6 @@ def _fleet(contents: Contents, vehicles: int | None) -> dict[str, Any]:
             raise InputError(f"it lists {contents.vehicles} unlike vehicles: leave --vehicles out")
         return {"fleet": [Vehicle(**fields, count=count) for fields, count in kinds]}
     fields = kinds[0][0] if kinds else shared
-    if fields.get("end", 0) is None:
-        fields["open_routes"] = True
     return fields | {"vehicles": contents.vehicles if vehicles is None else vehicles}
 
 

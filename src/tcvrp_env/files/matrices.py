@@ -14,7 +14,7 @@ from tcvrp_env.files import osrm
 from tcvrp_env.files.clock import UNITS, to_minutes
 from tcvrp_env.files.contents import Contents, square
 from tcvrp_env.files.numerals import Numerals
-from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, Row, Table, TextFile, quoted
+from tcvrp_env.files.text import MAX_TITLE_ROWS, FilePath, Row, Table, TextFile, quoted
 from tcvrp_env.problem.geometry import Array, great_circle
 from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS
 
@@ -138,7 +138,7 @@ def _header(
     file: TextFile, node_of: Callable[[str], int | None], ids: list[str]
 ) -> tuple[Row, int]:
     """The row of ids, in line with the rows below it, and the position of the column of ids."""
-    for header, first in pairwise(islice(file.rows(), MOST_TITLE_ROWS)):
+    for header, first in pairwise(islice(file.rows(), MAX_TITLE_ROWS)):
         if len(set(map(node_of, header.cells)) - {None}) > 1:
             if len(first.cells) == len(header.cells) + 1 and first.cells[-1]:
                 header.cells.insert(0, "")  # R writes no corner cell

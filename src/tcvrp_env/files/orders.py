@@ -63,7 +63,9 @@ def _depot(sheet: Sheet) -> int:
     cells, depot = sheet.cells, _labelled_depot(sheet)
     if depot is None and sheet.options.depot is not None:
         sheet.add_first_row()
-        cells.get("id", [""])[depot := 0] = "depot"
+        depot = 0
+        if "id" in cells:
+            cells["id"][depot] = "depot"
     if depot is not None:
         if "demand" in cells and not cells["demand"][depot]:
             cells["demand"][depot] = "0"

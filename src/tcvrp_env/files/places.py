@@ -11,7 +11,7 @@ from tcvrp_env.problem.geometry import Array, great_circle
 
 _AXES = {"plane": ("x", "y"), "lon-lat": ("y", "x"), "lat-lon": ("x", "y")}
 _FAR_KM, _FAR_FACTOR = 500, 20  # from the centre; the factor is on the median place's distance
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def read_places(
@@ -30,8 +30,9 @@ def read_places(
         return None, False
     geographic = "lat" in sheet.cells or chosen not in (None, "plane")
     axes = ("lat", "lon") if "lat" in sheet.cells else _AXES[chosen or "plane"]
-    for axis in axes if (given := sheet.options.depot) is not None else ():
-        sheet.cells[axis][depot] = "0"
+    if (given := sheet.options.depot) is not None:
+        for axis in axes:
+            sheet.cells[axis][depot] = "0"  # these cells may be empty, and are replaced below
     coords = np.stack([sheet.numbers(axis, below_thousand=geographic) for axis in axes], axis=1)
     if given is not None:
         coords[depot] = _place(given)
@@ -71,8 +72,8 @@ def _refuse_far_places(sheet: Sheet, ids: list[str], coords: Array) -> None:
     km = great_circle(lat, lon, *coords[centre])
     far = np.flatnonzero(km > max(_FAR_KM, _FAR_FACTOR * np.quantile(km, 0.5, method="lower")))
     if len(far):
-        named = ", ".join(f"{quoted(ids[row])} ({km[row]:,.0f} km)" for row in far[:_MOST_NAMED])
-        more = f" and {len(far) - _MOST_NAMED} more" * (len(far) > _MOST_NAMED)
+        named = ", ".join(f"{quoted(ids[row])} ({km[row]:,.0f} km)" for row in far[:_MAX_NAMED])
+        more = f" and {len(far) - _MAX_NAMED} more" if len(far) > _MAX_NAMED else ""
         remedy = "check for swapped or missing lat and lon, or give --far-places"
         message = f"far from {quoted(ids[centre])} and the rest: {named}{more}; {remedy}"
         raise sheet.file.error(message, sheet.lines[far[0]])

@@ -14,7 +14,7 @@ from tcvrp_env.files.plan_writing import (
     solution_numbers,
     spreadsheet_text,
 )
-from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, TextFile, quoted
+from tcvrp_env.files.text import MAX_TITLE_ROWS, FilePath, TextFile, quoted
 from tcvrp_env.problem.geometry import ROUNDINGS
 from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.rules import Rules
@@ -53,9 +53,11 @@ def read_routes_and_vehicles(
     file = TextFile(path)
     node_of = {normalize("NFC", label): node for node, label in enumerate(instance.ids)}
     node_of |= {label: node for node, label in enumerate(instance.ids)}
+    is_replanned = False
     match file.path.suffix.lower():
         case ".json":
-            listed = _json_routes(file)
+            document = json_document(file)
+            listed, is_replanned = _json_routes(file, document), "progress" in document
         case ".csv":
             listed = _schedule_routes(file)
             node_of |= {spreadsheet_text(label): node for node, label in enumerate(instance.ids)}
@@ -64,13 +66,13 @@ def read_routes_and_vehicles(
             node_of = {str(number): node for node, number in enumerate(solution_numbers(instance))}
 
     routes, vehicles, taken = [], [], set[int]()
-    is_replanned = file.path.suffix.lower() == ".json" and "progress" in json_document(file)
     for vehicle, visits in listed:
         if all(node_of.get(label, inf) < instance.depots for _, label in visits):
             continue
         if vehicle is not None and 0 <= vehicle < instance.vehicles and vehicle not in taken:
             vehicles.append(vehicle)
-            taken.update(() if is_replanned else [vehicle])  # there a vehicle may go out again
+            if not is_replanned:  # after replanning, a vehicle may go out again
+                taken.add(vehicle)
         elif len(instance.fleet) > 1:
             numbers = f"a number of its own from 1 to {instance.vehicles}"
             raise file.error(f"the vehicles differ, so each route needs {numbers}", visits[0][0])
@@ -131,8 +133,7 @@ def json_document(file: TextFile) -> dict[str, Any]:
     return document
 
 
-def _json_routes(file: TextFile) -> _Routes:
-    document = json_document(file)
+def _json_routes(file: TextFile, document: dict[str, Any]) -> _Routes:
     routes = document.get("routes")
     if not isinstance(routes, list) or not all(isinstance(route, list) for route in routes):
         raise file.error('"routes" must be lists of ids, such as [["a", "b"], ["c"]]')
@@ -153,7 +154,7 @@ def _vehicle(label: str) -> int | None:
 
 def _schedule_routes(file: TextFile) -> _Routes:
     rows = file.rows()
-    for header in islice(rows, MOST_TITLE_ROWS):
+    for header in islice(rows, MAX_TITLE_ROWS):
         names = [cell.casefold() for cell in header.cells]
         if "vehicle" in names and "id" in names:
             break

@@ -57,10 +57,8 @@ def _timetable(document: dict[str, Any]) -> Timetable:
     exact = document.get("times") or [
         [[_minutes(stop[name]) for name in Times._fields] for stop in stops] for stops in schedule
     ]
-    numbers, progress = (
-        document.get("vehicles", range(1, len(routes) + 1)),
-        document.get("progress"),
-    )
+    numbers = document.get("vehicles", range(1, len(routes) + 1))
+    progress = document.get("progress")
     loaded = progress["loaded"] if progress else [None] * len(routes)
     names = [str(trip["vehicle_name"]) for trip in document.get("trips", ())] or [""] * len(routes)
     for route, stops, *_ in zip(routes, schedule, exact, numbers, names, loaded, strict=True):

@@ -13,8 +13,8 @@ from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.plan import Plan
 
 _NAVIGATION = "https://www.google.com/maps/dir/?api=1&destination={:.6f},{:.6f}"
-_MOST_NUMBERED = 150  # stops on one map
-_MOST_CHARTED = 2_000  # customers; a Gantt chart of more shows nothing, and takes seconds
+_MAX_NUMBERED = 150  # stops on one map
+_MAX_CHARTED = 2_000  # customers; a Gantt chart of more shows nothing, and takes seconds
 
 
 def html_report(plan: Plan) -> str:
@@ -30,7 +30,7 @@ def html_report(plan: Plan) -> str:
         for index, rows in enumerate(formatting.schedule_rows(plan))
     ]
     reasons = zip(plan.unserved, unserved_reasons(plan).values(), strict=True)
-    is_charted = plan.routes and instance.num_customers <= _MOST_CHARTED
+    is_charted = plan.routes and instance.num_customers <= _MAX_CHARTED
     return environment.from_string(source).render(
         title=formatting.title(plan),
         overview=formatting.overview(plan),
@@ -59,7 +59,7 @@ def _route(plan: Plan, index: int, rows: list[dict[str, str]], whole: Sketch) ->
     nodes = [stop.node for stop in trip.stops]
     places = list(dict.fromkeys(nodes))
     own = Sketch.of(instance.positions[places])
-    is_numbered = len(places) <= _MOST_NUMBERED
+    is_numbered = len(places) <= _MAX_NUMBERED
     spots = sketch.labels_apart(own.points) if is_numbered else own.points
     stops = []
     for stop, row in zip(trip.stops, rows, strict=True):
@@ -100,10 +100,10 @@ def _window(instance: Instance, stop: Stop) -> str:
 
 
 def _caption(instance: Instance, drawn: Sketch) -> str:
-    is_km = instance.geographic and instance.distances is None and instance.durations is None
+    is_km = instance.geographic and not instance.has_matrix
     parts = [
         "Straight lines, not roads. ■ is the depot.",
-        f"The map is {format_amount(drawn.scale, 1)} km wide." * is_km,
-        "A place in a dashed ring lies beyond the edge." * bool(drawn.is_off.any()),
+        f"The map is {format_amount(drawn.scale, 1)} km wide." if is_km else "",
+        "A place in a dashed ring lies beyond the edge." if drawn.is_off.any() else "",
     ]
     return " ".join(filter(None, parts))

@@ -1,7 +1,6 @@
 """From paths to sheets: the orders, and the vehicles if a sheet lists them."""
 
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 from tcvrp_env.errors import InputError
@@ -9,7 +8,7 @@ from tcvrp_env.files import workbook
 from tcvrp_env.files.fields import FLEET, ORDERS, Vocabulary
 from tcvrp_env.files.headers import is_header
 from tcvrp_env.files.sheet import Sheet, SheetOptions
-from tcvrp_env.files.text import MOST_TITLE_ROWS, FilePath, Table, TextFile, quoted
+from tcvrp_env.files.text import FilePath, Table, TextFile, quoted
 
 
 def is_workbook(path: FilePath) -> bool:
@@ -50,8 +49,10 @@ def _worksheet(
         found = [
             each
             for each in sheets
-            for rows in [islice(each.rows(), MOST_TITLE_ROWS)]
-            if any(is_header(row.cells, vocabulary, options.columns, surely=True) for row in rows)
+            if any(
+                is_header(cells, vocabulary, options.columns, surely=True)
+                for _, cells in each.first_rows()
+            )
         ]
     if len(found) != 1:
         titles = ", ".join(quoted(each.title) for each in found or sheets)

@@ -18,7 +18,8 @@ from tcvrp_env.errors import InputError
 FilePath: TypeAlias = str | PathLike[str]
 
 MAX_FILE_MEGABYTES = 256
-MOST_TITLE_ROWS = 30  # above a header
+MAX_TITLE_ROWS = 30  # above a header
+_DELIMITERS = (",", ";", "\t", "|")
 _DIALECT_LINES, _DIALECT_LINE_LENGTH = 40, 400
 _LONGEST_QUOTE = 60
 
@@ -104,11 +105,14 @@ class TextFile(Table):
 
     @cached_property
     def delimiter(self) -> str:  # type: ignore[override]
-        import clevercsv
-
         lines = (line[:_DIALECT_LINE_LENGTH] for _, line in self.lines())
         sample = "\n".join(islice(lines, _DIALECT_LINES))
-        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+        candidates = [mark for mark in _DELIMITERS if mark in sample]
+        if len(candidates) == 1:
+            return candidates[0]
+        import clevercsv  # slow to import, so only where there is a choice to make
+
+        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
         if dialect is None or not dialect.delimiter:
             raise self.error("found no columns separated by commas, semicolons or tabs")
         return str(dialect.delimiter)

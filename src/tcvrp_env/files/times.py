@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from tcvrp_env.errors import InputError, check_choice
-from tcvrp_env.files.clock import CLOCK_MINUTES, UNITS, parse_clock, split_window, to_minutes
+from tcvrp_env.files.clock import CLOCK_MINUTES, DAY, UNITS, parse_clock, split_window, to_minutes
 from tcvrp_env.files.dates import day_offsets, split_dates, split_zone
 from tcvrp_env.files.numerals import is_infinity
 from tcvrp_env.files.sheet import Sheet
@@ -16,7 +16,7 @@ _TIME_UNITS = (*UNITS, "hhmm")
 _PLAIN = re.compile(r"(?!0$)[^:]+")  # 0 is the same in any unit
 _ENDS = ("early", "late")
 _MOMENTS = (*_ENDS, "release")
-_DAY, _LONGEST_CLOCK = 24 * 60, len("12:00:00")
+_LONGEST_CLOCK = len("12:00:00")
 _MINUTES = re.compile(r"\s*min(s|utes?)?\.?$", re.IGNORECASE)
 _SERVICE_AS_CLOCK = re.compile(r"0?0:\d\d|\d\d?:\d\d:\d\d")  # 5:00 could be hours or minutes
 _FOUR_DIGIT_CLOCK = re.compile(r"0[1-9][0-5]\d")
@@ -52,8 +52,8 @@ class Times:
         if options.day is not None:
             start, end = _day(options.day)
             # A sheet whose one date is that of the small hours begins on the night's second day.
-            if self._offsets and all(t + _DAY <= end for t in (*early, *late) if t < np.inf):
-                early, late, release = early + _DAY, late + _DAY, release + _DAY
+            if self._offsets and all(t + DAY <= end for t in (*early, *late) if t < np.inf):
+                early, late, release = early + DAY, late + DAY, release + DAY
             early[depot], late[depot] = start, end
         self.clock_times = self._has_clocks or options.day is not None
         if self.units - {"minutes", None}:  # times of day, unless they count from an epoch
@@ -96,7 +96,8 @@ class Times:
         if len(zones) > 1:
             raise self._file.error("the times are in several zones: use one", max(zones.values()))
         offsets = day_offsets(self._file, lines)
-        for line, cell in undated if any(offsets.values()) else ():
+        if undated and any(offsets.values()):
+            line, cell = undated[0]
             raise self._file.error(f"{quoted(cell)} needs a date, as the others have two", line)
         return offsets
 
@@ -114,7 +115,8 @@ class Times:
             doubtful = plain
         elif unit == "hours" and all(_DOTTED_CLOCK.fullmatch(cell) for _, cell in plain):
             doubtful = [(line, cell) for line, cell in plain if not cell.endswith("00")]
-        for line, cell in doubtful:
+        if doubtful:
+            line, cell = doubtful[0]
             remedy = f"write times as 8:30, or give --time-unit ({', '.join(_TIME_UNITS)})"
             raise self._file.error(f"the time {quoted(cell)} has no clear unit: {remedy}", line)
         return unit

@@ -14,7 +14,7 @@ from tcvrp_env.problem.driving import Driver, Trip, drive_alone
 from tcvrp_env.problem.plan import Plan
 from tcvrp_env.problem.tolerances import load_limit
 
-_MOST_STOPS_DRIVEN = 300_000  # to try the unserved on every route; a second's work
+_MAX_STOPS_DRIVEN = 300_000  # to try the unserved on every route; a second's work
 
 
 def unserved_reasons(plan: Plan) -> dict[str, str]:
@@ -111,7 +111,7 @@ def _crowded_out(plan: Plan, customers: list[int], impossible: set[int]) -> Iter
         )
         if excess > load_limit(room) - room:
             yield f"the day is {format_load(instance, excess)} over the fleet's capacity"
-        elif (index + 1) * stops > _MOST_STOPS_DRIVEN or plan.rules.clock == "fleet":
+        elif (index + 1) * stops > _MAX_STOPS_DRIVEN or plan.rules.clock == "fleet":
             yield "every vehicle that could serve it is in use, and no route includes it"
         else:
             yield _what_blocks(plan, customer)
@@ -146,7 +146,7 @@ def _impossible(plan: Plan, kind: int, trip: Trip) -> str:
             is_shipped = instance.partner[stop.node]
             window = f"the window of {instance.ids[stop.node]}" if is_shipped else "its window"
             reason = f"{window} closes at {limit}, and a direct trip arrives at {arrival}"
-    elif trip.duration > trip.vehicle.max_duration and len(trip.violations) == 1:
+    elif trip.overtime and len(trip.violations) == 1:
         reason = f"a trip for it alone {overtime(instance, trip)}"
     if len(instance.fleet) == 1:
         return reason

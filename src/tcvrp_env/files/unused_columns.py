@@ -21,7 +21,7 @@ _DAY_OF_DELIVERY = re.compile(r"(delivery )?(date|day)")
 
 
 def details_of(sheet: Sheet, depot: int) -> dict[str, list[str]]:
-    """The cells of every column that is not planned with, by its heading."""
+    """The cells of every column that is neither planned with nor ignored, by its heading."""
     header, unused = sheet.header, []
     columns = {position: sheet.cells_at(position) for position in header.unused()}
     for position, cells in columns.items():
@@ -42,7 +42,9 @@ def details_of(sheet: Sheet, depot: int) -> dict[str, list[str]]:
     details: dict[str, list[str]] = {}
     planned = {at for field, at in header.positions.items() if field not in ("shipment", "type")}
     for position, heading in enumerate(header.headings):
-        if position not in planned and any(cells := sheet.cells_at(position)):
+        if position in planned or header.field_of(heading) == IGNORE:
+            continue
+        if any(cells := sheet.cells_at(position)):
             is_own = heading and heading not in details
             details[heading if is_own else f"{heading} column {position + 1}".strip()] = cells
     return details

@@ -8,12 +8,13 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tcvrp_env.errors import InputError
 from tcvrp_env.files.clock import format_clock
-from tcvrp_env.files.text import FilePath, Row, Table
+from tcvrp_env.files.text import MAX_TITLE_ROWS, FilePath, Row, Table
 
 SUFFIXES = (".xlsx", ".xlsm")
 MAX_PACKED_MEGABYTES, MAX_UNPACKED_MEGABYTES = 20, 64
@@ -27,55 +28,74 @@ _DAY_ZERO = datetime(1899, 12, 31)  # 25:00 in a cell formatted as a time of day
 
 def worksheets(path: FilePath) -> list["Worksheet"]:
     """Those that are not hidden."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     if (size := Path(path).stat().st_size / 1e6) > MAX_PACKED_MEGABYTES:
         raise InputError(f"{path}: it has {size:,.0f} MB; the limit is {MAX_PACKED_MEGABYTES} MB")
     data = Path(path).read_bytes()
-    with _damage_named(path):
+    with _parsing(path):
         archive = zipfile.ZipFile(io.BytesIO(data))  # which never unpacks more than it declares
-        if (
-            size := sum(each.file_size for each in archive.infolist()) / 1e6
-        ) > MAX_UNPACKED_MEGABYTES:
+        size = sum(each.file_size for each in archive.infolist()) / 1e6
+        if size > MAX_UNPACKED_MEGABYTES:
             limit = f"the limit is {MAX_UNPACKED_MEGABYTES} MB"
             raise InputError(f"{path}: unpacked, it has {size:,.0f} MB; {limit}")
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    return [Worksheet(path, archive, each) for each in book if each.sheet_state == "visible"]
+        # As `load_workbook`, but the reader also knows which member holds each worksheet.
+        reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True)
+        reader.read()
+        members = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+        return [
+            Worksheet(path, each, zipfile.Path(archive, members[each.title]))
+            for each in reader.wb
+            if each.sheet_state == "visible"
+        ]
 
 
 class Worksheet(Table):
+    """openpyxl gives the values. Merged cells and formulas without a value are only in the XML."""
+
     delimiter, line_word, is_grid = ",", "row", True  # numbers are written with a point
 
-    def __init__(self, path: FilePath, archive: zipfile.ZipFile, sheet: Any) -> None:
-        self.path, self.title, self._archive, self._sheet = Path(path), sheet.title, archive, sheet
+    def __init__(self, path: FilePath, sheet: Any, xml: zipfile.Path) -> None:
+        self.path, self.title, self._sheet, self._xml = Path(path), sheet.title, sheet, xml
         sheet.reset_dimensions()  # programs often state them wrongly
 
+    def first_rows(self) -> list[Row]:
+        """Those that may hold the header, unchecked: this may not be the worksheet that is read."""
+        with _parsing(self.path):
+            return list(islice(self._filled_rows(), MAX_TITLE_ROWS))
+
     def rows(self) -> Iterator[Row]:
-        with _damage_named(self.path):
-            xml = self._archive.read(self._sheet._worksheet_path)
+        with _parsing(self.path):
+            xml = self._xml.read_bytes()
             if b"<f" in xml and (formula := _UNCALCULATED.search(xml)):
                 remedy = "open the workbook in a spreadsheet and save it"
                 raise self.error(f"the formula in {formula[1].decode()} has no value yet: {remedy}")
-            yield from self._rows(_merged_down(xml))
+            merged, rows = _merged_down(xml), self._filled_rows()
+        carried = dict[int, tuple[int, str]]()  # by column: a merged cell's last row, and its text
+        while True:
+            # Not across a `yield`, where it would hide the caller's warnings.
+            with _parsing(self.path):
+                row = next(rows, None)
+            if row is None:
+                return
+            if any(row.cells[MAX_COLUMNS:]):
+                raise self.error(f"it has more than {MAX_COLUMNS} columns, the limit", row.line)
+            texts = row.cells[:MAX_COLUMNS]
+            for column, last in merged.get(row.line, ()):
+                carried[column] = last, "".join(texts[column:][:1])
+            for column, (last, text) in carried.items():
+                if row.line <= last and text:
+                    texts += [""] * (column + 1 - len(texts))
+                    texts[column] = text
+            yield Row(row.line, texts)
 
-    def _rows(self, merged: dict[int, list[tuple[int, int]]]) -> Iterator[Row]:
-        count, carried = 0, dict[int, tuple[int, str]]()
+    def _filled_rows(self) -> Iterator[Row]:
+        count = 0
         for number, cells in enumerate(self._sheet.iter_rows(), 1):
             if (count := count + len(cells)) > _MAX_CELLS or number > _MAX_ROWS:
                 raise self.error(f"it has more than {_MAX_CELLS:,} cells, which is the limit")
-            texts = ["" if cell.value is None else _text(cell) for cell in cells]
-            if any(texts[MAX_COLUMNS:]):
-                raise self.error(f"it has more than {MAX_COLUMNS} columns, the limit", number)
-            if not any(texts):
-                continue
-            texts = texts[:MAX_COLUMNS]
-            for column, last in merged.get(number, ()):
-                carried[column] = last, "".join(texts[column:][:1])
-            for column, (last, text) in carried.items():
-                if number <= last and text:
-                    texts += [""] * (column + 1 - len(texts))
-                    texts[column] = text
-            yield Row(number, texts)
+            if any(texts := ["" if cell.value is None else _text(cell) for cell in cells]):
+                yield Row(number, texts)
 
 
 def _merged_down(xml: bytes) -> dict[int, list[tuple[int, int]]]:
@@ -112,10 +132,11 @@ def _text(cell: Any) -> str:
 
 
 @contextmanager
-def _damage_named(path: FilePath) -> Iterator[None]:
+def _parsing(path: FilePath) -> Iterator[None]:
+    """Around calls to openpyxl: name any damage, and hide its warnings of styles that it drops."""
     try:
-        warnings.filterwarnings("ignore", module="openpyxl")  # of styles and charts that it drops
-        yield
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except InputError:
         raise
     except Exception as error:  # of the archive, the XML or openpyxl, which has no type of its own

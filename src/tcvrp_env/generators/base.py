@@ -117,9 +117,8 @@ def clustered(
 
 
 def _check_range(name: str, value: Any) -> tuple[float, float]:
-    if np.shape(value) != (2,):
-        raise InputError(f"{name} must be a pair (low, high), not {value!r}")
-    low, high = (check_number(name, bound) for bound in value)
-    if high < low:
-        raise InputError(f"{name} must be a pair (low, high), not {value!r}")
-    return low, high
+    if np.shape(value) == (2,):
+        low, high = (check_number(name, bound) for bound in value)
+        if low <= high:
+            return low, high
+    raise InputError(f"{name} must be a pair (low, high), not {value!r}")

@@ -42,10 +42,8 @@ class Shipments(Generator):
         origins, targets = np.arange(1, coords.shape[1], 2), np.arange(2, coords.shape[1], 2)
         columns = self._windows(rng, coords, stops)
         columns |= {name: np.zeros(amount.shape) for name in ("shipped", "origin", "target")}
-        columns["shipped"][:, origins], columns["shipped"][:, targets] = (
-            amount[:, origins],
-            -amount[:, origins],
-        )
+        columns["shipped"][:, origins] = amount[:, origins]
+        columns["shipped"][:, targets] = -amount[:, origins]
         columns["origin"][:, targets], columns["target"][:, origins] = origins, targets
         capacity = self.max_demand * np.ceil(stops[:, 0] * rng.uniform(0.2, 0.5, count))
         return self._batch(coords, columns, capacity=capacity)

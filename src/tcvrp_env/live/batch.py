@@ -1,20 +1,24 @@
-"""A row of running days that can each be restarted on a new one, and what `info` says of them."""
+"""A batch of running days that can each be restarted on a new one, and what `info` says of them."""
 
 from typing import Any
 
 import numpy as np
 
 from tcvrp_env.envs.batch import EnvBatch
-from tcvrp_env.envs.lazy import LazyInfo, lazy_outcomes
-from tcvrp_env.live.rules import COSTS, LUCK, NOBODY, STATE
+from tcvrp_env.envs.lazy import LazyInfo, Totals, lazy_outcomes
+from tcvrp_env.envs.outcomes import totals
+from tcvrp_env.live.rules import COSTS, LUCK, NOBODY
 from tcvrp_env.live.step import Days
 from tcvrp_env.live.task import LiveTask
 from tcvrp_env.problem.batch import Batch
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
 
-# The numbers in `info`, each with its field of the state.
-TOTALS = {name: name for name in ("cost", *COSTS, "served")} | {"invalid_action": "invalid"}
+TOTALS: Totals = {
+    **{name: (name, float) for name in ("cost", *COSTS)},
+    "served": ("served", int),
+    "invalid_action": ("invalid", bool),
+}
 LISTS = ("routes", "vehicles", "departures", "unserved")
 Lists = tuple[list[Any], ...]
 
@@ -43,7 +47,7 @@ class LiveBatch(EnvBatch):
         self.episodes.load(slots, batch, rows, luck, self.task.rules)
 
     def check_given(self, batch: Batch) -> None:
-        """`place` does."""
+        """Nothing: `place` checks given and drawn instances alike."""
 
     def render(self, slot: int) -> Array:
         from tcvrp_env.drawing.live import live_frame
@@ -58,15 +62,11 @@ class LiveBatch(EnvBatch):
             return "that customer is taken"
         return "that order has not appeared, does not fit, or is a shipment that is not on board"
 
-    def totals(self, slot: int) -> dict[str, Any]:
-        state = self.episodes.states[slot]
-        return {key: state[field].item() for key, field in TOTALS.items()}
-
     def outcome(self, slot: int) -> dict[str, Any]:
         """Of an episode that is over."""
         days = self.episodes
         found = lists(days.driven(slot), days.takers[slot], days.params["opening"][slot])
-        return self.totals(slot) | dict(zip(LISTS, found, strict=True))
+        return totals(days.states[slot], TOTALS) | dict(zip(LISTS, found, strict=True))
 
     def outcomes(self, over: Array, terminated: Array) -> LazyInfo:
         """Of the slots that are `over`, as a vector environment's `info`."""
@@ -78,12 +78,11 @@ class LiveBatch(EnvBatch):
             driven = (own[:count] for own, count in zip(drives, states["drives"], strict=True))
             return [*map(lists, driven, takers, params["opening"])]
 
-        totals = {key: (field, STATE[field].type) for key, field in TOTALS.items()}
-        return lazy_outcomes(terminated, states, totals, LISTS, all_lists)
+        return lazy_outcomes(terminated, states, TOTALS, LISTS, all_lists)
 
 
 def lists(drives: Array, takers: Array, opening: float) -> Lists:
-    """LISTS. A route is one trip, so a vehicle may have several."""
+    """In the order of LISTS. A route is one trip, so a vehicle may have several."""
     routes, vehicles, departures = [], [], []
     under_way: dict[int, tuple[list[int], list[float]]] = {}
     for vehicle, node, departure, _ in drives.tolist():

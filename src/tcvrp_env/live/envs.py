@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
+from tcvrp_env.envs import outcomes
 from tcvrp_env.envs.single import BatchOfOne
 from tcvrp_env.envs.vector import RoutingVectorEnv
 from tcvrp_env.live import observation
@@ -50,7 +49,7 @@ class LiveEnv(BatchOfOne):
 
     def _info(self) -> dict[str, Any]:
         if self._always_totals:
-            return self._batch.totals(0)
+            return outcomes.totals(self._batch.episodes.states[0], TOTALS)
         return self._batch.outcome(0) if self._over else {}
 
 
@@ -68,9 +67,7 @@ class LiveVectorEnv(RoutingVectorEnv):
         return observation.entries(*view)
 
     def _totals(self) -> dict[str, Any]:
-        states = self._batch.episodes.states
-        info = {key: states[field].copy() for key, field in TOTALS.items()}
-        return info | {f"_{key}": np.ones(len(states), bool) for key in TOTALS}
+        return outcomes.batch_totals(self._batch.episodes.states, TOTALS)
 
     def _outcomes(self, over: Array, terminated: Array) -> dict[str, Any]:
         return self._batch.outcomes(over, terminated)

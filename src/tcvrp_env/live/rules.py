@@ -20,7 +20,7 @@ from tcvrp_env.step.routes import Leg, Segment
 
 NOBODY = -1
 COSTS = ("distance", "lateness", "unserved_price")
-# It starts as all zeros, but for what is drawn with the day.
+# An episode so far. It starts as all zeros.
 STATE = np.dtype(
     [
         *((name, np.int64) for name in ("acting", "served", "drives", "steps")),
@@ -29,13 +29,14 @@ STATE = np.dtype(
     ],
     align=True,
 )
+# What is drawn with a day: the seed and σ of its travel noise, and the longest wait.
 LUCK = np.dtype([("seed", np.uint64), ("noise", np.float64), ("wait_time", np.float64)])
 VEHICLE = np.dtype(
     [
         ("here", np.int64),  # or where it is driving to
         ("on_board", np.int64),  # shipments
         ("load", record_dtype(loads.LoadSegment)),  # since it was last home
-        # Nobody may see these three before their time: the luck of the leg is in them, and the
+        # Observations must not show these three early: they hold the leg's travel noise, and the
         # moment at which a new order will cut a wait short.
         *((name, np.float64) for name in ("arrival", "free", "lateness")),
         ("due", np.float64),  # the arrival without noise, or the end of a whole wait

@@ -154,12 +154,8 @@ def _show_rows(day: Day, positions: Array, ways: Array, values: Array, coords: A
     """Row by row and without branches, which the compiler can vectorise."""
     params, nodes, count = day.places.params, day.places.nodes, len(ways)
     capacity, span, length = params.capacity, params.horizon, params.horizon * params.speed
-    release, clock, most, limit = (
-        nodes[ROW.release],
-        day.state.clock,
-        NO_DEADLINE,
-        OBSERVATION_LIMIT,
-    )
+    release, clock = nodes[ROW.release], day.state.clock
+    most, limit = NO_DEADLINE, OBSERVATION_LIMIT
     for row, given, unit, low, high in (
         (VALUE_AT.pickup, nodes[ROW.pickup], capacity, 0.0, most),
         (VALUE_AT.shipped, nodes[ROW.shipped], capacity, -most, most),

@@ -39,8 +39,8 @@ VEHICLE = np.dtype(
         *((name, np.int64) for name in ("start", "end")),
         *((name, np.float64) for name in ("capacity", "count", "early", "late", *VEHICLE_FIELDS)),
         ("loading", np.float64),  # time at the start
-        ("vehicles_after", np.float64),  # of the later kinds, like the next
-        ("capacity_after", np.float64),
+        ("vehicles_after", np.float64),  # in the later kinds
+        ("capacity_after", np.float64),  # of all their vehicles
     ],
     align=True,
 )

@@ -47,7 +47,8 @@ class Trip(NamedTuple):
     duration: float  # from leaving to the end
     load: float  # the most on board
     earliness: float  # in time, summed over the stops
-    lateness: float  # the same, with any overtime at the end of an open route
+    lateness: float  # the same, with the end of an open route after its shift
+    overtime: float  # beyond the vehicle's `max_duration`
     violations: list[str]  # each reads on from "route 1 ..."
 
 
@@ -94,12 +95,11 @@ class Driver:
             routes, numbers, kinds, self.visits(routes, kinds), progress.pasts, strict=True
         ):
             held = progress.ready.get(number, progress.now)
-            ready = max(
-                progress.now, back.get(number, -math.inf), held if held < math.inf else -held
-            )
+            is_absent = held == math.inf
+            ready = max(progress.now, back.get(number, -math.inf), -math.inf if is_absent else held)
             vehicle = replace(kind, fixed_cost=0.0) if number in back else kind
             trip = self.trip(route, vehicle, visits, progress.now if past.times else ready, past)
-            if held == math.inf and not past.times:
+            if is_absent and not past.times:
                 trip.violations.append("has a vehicle that has dropped out")
             if number in back and kind.end != kind.start:
                 trip.violations.append("has a vehicle that does not come back to its start")
@@ -109,7 +109,7 @@ class Driver:
     def visits(
         self, routes: Sequence[Sequence[int]], vehicles: Sequence[Vehicle]
     ) -> Iterator[list[_Visit]]:
-        """By route: its customers, and then its end, which on an open route is no way off."""
+        """By route: its customers, and then its end, which an open route has reached already."""
         instance, origins, targets = self.instance, [], []
         for route, vehicle in zip(routes, vehicles, strict=True):
             origins += [vehicle.start, *route]
@@ -183,13 +183,17 @@ class Driver:
             violations.append(f"carries {load:.8g}, over capacity {vehicle.capacity:.8g}")
         if distance > tolerances.distance_limit(vehicle.max_distance):
             violations.append(f"is {distance:g} long, over max_distance {vehicle.max_distance:g}")
+        overtime = 0.0
         if self._exceeds(time, leaves + vehicle.max_duration):
+            overtime = duration - vehicle.max_duration
             violations.append(f"lasts {duration:g}, over max_duration {vehicle.max_duration:g}")
         earliness, lateness = sum(s.earliness for s in stops), sum(s.lateness for s in stops)
         if frozen > len(route):  # there is nothing left that a plan could change
             violations = []
         shown = stops[:-1] if vehicle.end is None else stops
-        return Trip(vehicle, shown, distance, duration, load, earliness, lateness, violations)
+        return Trip(
+            vehicle, shown, distance, duration, load, earliness, lateness, overtime, violations
+        )
 
     def _departure(self, earliest: float, visits: list[_Visit]) -> float:
         """The first moment that gives the least duration and makes nobody later than need be."""

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
-from tcvrp_env.errors import InputError, check_count, check_number
+from tcvrp_env.errors import InputError, check_count, check_flag, check_number
 
 MAX_VEHICLES = 10**9
 MAX_KINDS = 1_000
@@ -70,6 +71,22 @@ class Vehicle:
             "vehicle_costs": (self.fixed_cost, self.distance_cost, self.duration_cost) != (0, 1, 0),
         }
         return {name for name, is_used in has.items() if is_used}
+
+
+def like_vehicles(given: dict[str, Any], default_count: int) -> Vehicle:
+    """The one kind that `Instance`'s keywords describe, where it is given no fleet."""
+    fields = dict(given)
+    if "capacity" not in fields:
+        raise InputError("an instance needs a capacity, or a fleet")
+    count = check_count("vehicles", fields.pop("vehicles", default_count), most=MAX_VEHICLES)
+    if "open_routes" in fields:
+        is_open = check_flag("open_routes", fields.pop("open_routes"))
+        end = fields.setdefault("end", None if is_open else 0)
+        if is_open and end is not None:
+            raise InputError(f"open routes have no end, but end={end} is given")
+        if not is_open and end is None:
+            raise InputError("end=None makes routes open, but open_routes is false")
+    return Vehicle(count=count, **fields)
 
 
 def checked_fleet(fleet: Iterable[Vehicle], depots: int) -> tuple[Vehicle, ...]:

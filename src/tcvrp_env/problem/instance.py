@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tcvrp_env.errors import InputError, check_choice, check_count, check_flag, check_number
-from tcvrp_env.problem import columns, geometry, matrices
-from tcvrp_env.problem.columns import COLUMNS, MAX_MATRIX_CUSTOMERS, refuse
-from tcvrp_env.problem.fleet import MAX_VEHICLES, Vehicle, checked_fleet
+from tcvrp_env.errors import InputError, check_count, check_flag, check_number
+from tcvrp_env.problem import columns
+from tcvrp_env.problem.columns import COLUMNS, MAX_MATRIX_CUSTOMERS
+from tcvrp_env.problem.fleet import MAX_VEHICLES, Vehicle, checked_fleet, like_vehicles
 from tcvrp_env.problem.geometry import Array
+from tcvrp_env.problem.roads import MATRICES, Roads
 
 __all__ = ["DEPOT", "FEATURES", "MAX_CUSTOMERS", "MAX_MATRIX_CUSTOMERS", "MAX_VEHICLES", "Instance"]
 
@@ -26,12 +27,11 @@ FEATURES = (
     *("pickups", "shipments", "prizes", "release", "loading", "depots", "mixed_fleet"),
     *("open_routes", "shifts", "max_distance", "max_duration", "vehicle_costs"),
 )
-_MATRICES = ("distances", "durations")
 VEHICLE_FIELDS = ("max_distance", "max_duration", "fixed_cost", "distance_cost", "duration_cost")
 _ONE_KIND = ("capacity", "vehicles", "start", "open_routes", *VEHICLE_FIELDS)
 
 
-class Instance:
+class Instance(Roads):
     """Depots (the first rows), customers (the other rows) and a fleet. It cannot be changed.
 
     Args:
@@ -46,7 +46,7 @@ class Instance:
             rules; and when its goods are at the depot.
         shipments: rows of (from, to, amount). One vehicle visits both, in that order, or neither.
         pickups_last: the rule of that name holds here, under any rules.
-        depots: so many of the first nodes are depots.
+        depots: how many of the first nodes are depots.
         fleet: a list of `Vehicle`. For one kind, give its fields instead: `capacity`, `vehicles`
             (its count; by default one for each customer), `open_routes`, and the others by name.
         speed: length per unit of time; 1 by default, or the mean speed if both matrices are given.
@@ -109,38 +109,36 @@ class Instance:
         details: Mapping[str, Sequence[object]] | None = None,
         load_unit: str = "",
     ) -> None:
-        given = {key: value for key, value in locals().items() if key != "self"}
-        check_choice("rounding", rounding, geometry.ROUNDINGS)
-        self.name, self.rounding = name, rounding
+        given = {key: value for key, value in locals().items() if key not in ("self", "__class__")}
+        super().__init__(coords, distances, durations, speed, rounding, geographic, ids)
+        self.name, self.clock_times = name, check_flag("clock_times", clock_times)
         self.pickups_last = check_flag("pickups_last", pickups_last)
-        self.geographic, self.clock_times = geographic, clock_times
-        self.coords = None if coords is None else columns.numbers("coords", coords)
-        self.distances, self.durations = (
-            None if given[key] is None else columns.matrix(key, given[key], rounding)
-            for key in _MATRICES
-        )
-        self.num_nodes = self._count_nodes()
         self.depots = check_count("depots", depots, most=MAX_CUSTOMERS)
         self.num_customers = check_count(
             "the number of customers", self.num_nodes - self.depots, most=MAX_CUSTOMERS
         )
-        self.ids = columns.labels(ids, self.num_nodes)
         self.details, self.load_unit = columns.details(details, self.num_nodes), str(load_unit)
         for key in COLUMNS:
             setattr(self, key, columns.column(key, given[key], self.ids, self.depots))
         self.shipments = columns.shipments(shipments, self.ids, self.depots)
-        self._check_values()
+        if (backwards := self.late < self.early).any():
+            reason = f"it is before its early, {self.early[backwards][0]:g}"
+            columns.refuse("late", self.late, backwards, reason, self.ids)
 
-        self.fleet = checked_fleet(self._given_fleet(given), self.depots)
+        short = {key: given[key] for key in _ONE_KIND if given[key] is not None}
+        if end is not ...:  # for which None means an open route
+            short["end"] = end
+        if fleet is None:
+            fleet = [like_vehicles(short, self.num_customers)]
+        elif short:
+            raise InputError(f"with a fleet, give {next(iter(short))} to each Vehicle instead")
+        self.fleet = checked_fleet(fleet, self.depots)
         self.capacity = max(kind.capacity for kind in self.fleet)
         self.vehicles = sum(self.counts)
-        self.speed = check_number(
-            "speed", self._default_speed() if speed is None else speed, positive=True
-        )
         if scale is not None:
             check_number("scale", scale, positive=True)
         # Our own copies, since the caller may change theirs. Defaults stay unresolved.
-        copied = ("coords", *_MATRICES, *COLUMNS, "shipments", "fleet", "ids", "details")
+        copied = ("coords", *MATRICES, *COLUMNS, "shipments", "fleet", "ids", "details")
         self._given = given | {
             key: getattr(self, key)
             for key in copied
@@ -169,8 +167,10 @@ class Instance:
         kept = self._given
         if changes.get("fleet") is not None:
             kept = kept | dict.fromkeys(_ONE_KIND) | {"end": ...}
+        elif "open_routes" in changes and kept["end"] is None:  # two spellings of one setting
+            kept = kept | {"end": ...}
         unrounds = self.rounding not in ("exact", changes.get("rounding", self.rounding))
-        if unrounds and any(kept[name] is not None and name not in changes for name in _MATRICES):
+        if unrounds and any(kept[name] is not None and name not in changes for name in MATRICES):
             raise InputError(f"the matrix is already rounded ({self.rounding}): give it again")
         return Instance(**(kept | changes))
 
@@ -186,9 +186,9 @@ class Instance:
         changes |= {"scale": self.scale, "speed": self.speed}
         if self._given["fleet"] is None:
             changes["vehicles"] = self.vehicles
-        for name in ("coords", *COLUMNS, *_MATRICES):
+        for name in ("coords", *COLUMNS, *MATRICES):
             if isinstance(values := self._given[name], np.ndarray):
-                changes[name] = values[np.ix_(rows, rows) if name in _MATRICES else rows]
+                changes[name] = values[np.ix_(rows, rows) if name in MATRICES else rows]
         if self.shipments:
             new_row = {row: index for index, row in enumerate(rows.tolist())}
             if split := [row for row in new_row if self.partner[row] not in new_row]:
@@ -268,66 +268,6 @@ class Instance:
         """Of the first depot to open. Observations and kernels count time from here."""
         return float(self.early[: self.depots].min())
 
-    @property
-    def has_matrix(self) -> bool:
-        return self.distances is not None or self.durations is not None
-
-    def legs(self, origins: ArrayLike, targets: ArrayLike) -> tuple[Array, Array]:
-        """Distances and travel times between nodes, both infinite where there is no road.
-
-        The two index arrays broadcast.
-        """
-        origins, targets = np.asarray(origins), np.asarray(targets)
-        if self.durations is not None:
-            duration = self.durations[origins, targets]
-            if self.distances is None:
-                return duration * self.speed, duration
-            distance = self.distances[origins, targets]
-            no_road = np.isinf(distance + duration)
-            return np.where(no_road, np.inf, distance), np.where(no_road, np.inf, duration)
-        if self.distances is not None:
-            distance = self.distances[origins, targets]
-        else:
-            assert self.coords is not None
-            x, y = self.coords.T
-            rounding = geometry.ROUNDINGS.index(self.rounding)
-            distance = geometry.leg_length(
-                x[origins], y[origins], x[targets], y[targets], self.geographic, rounding
-            )
-        return distance, distance / self.speed
-
-    def matrices(self) -> tuple[Array, Array]:
-        """Distances and travel times of all pairs, (nodes, nodes) each, made anew."""
-        nodes = np.arange(self.num_nodes)
-        return self.legs(nodes[:, None], nodes)
-
-    @cached_property
-    def positions(self) -> Array:
-        """(nodes, 2) places on a flat map, in the unit of distance, for policies and pictures."""
-        flat = self.coords
-        if flat is not None and self.geographic:
-            flat = geometry.project(flat)
-        if flat is not None and not self.has_matrix:
-            return flat
-        roads = matrices.with_detours(self.matrices()[0], self.extent[0])
-        return geometry.embed(roads) if flat is None else geometry.stretch_to_fit(flat, roads)
-
-    @cached_property
-    def extent(self) -> tuple[float, float]:
-        """The length and time of a long leg: a matrix's longest typical one, or the map's side."""
-        if not self.has_matrix:
-            side = float(np.ptp(self.positions, axis=0).max())
-            return side, side / self.speed
-        longest = self._longest_given_legs
-        length = longest.get("distances", longest.get("durations", 0) * self.speed)
-        return length, longest.get("durations", length / self.speed)
-
-    @property
-    def leg_caps(self) -> tuple[float, float]:
-        """The length and time that a leg with no road has in observations and prices."""
-        length, time = map(matrices.leg_cap, self.extent) if self.has_matrix else (np.inf, np.inf)
-        return length, time
-
     @cached_property
     def scale(self) -> float:
         """As given; else 1 for coordinates in the unit square, or the length of `extent`."""
@@ -337,66 +277,6 @@ class Instance:
         if is_flat and self.positions.min() >= 0 and self.positions.max() <= 1:
             return 1.0
         return self.extent[0] or 1.0
-
-    @cached_property
-    def _longest_given_legs(self) -> dict[str, float]:
-        given = {name: getattr(self, name) for name in _MATRICES}
-        return {
-            name: matrices.longest_typical_leg(values)
-            for name, values in given.items()
-            if values is not None
-        }
-
-    def _default_speed(self) -> float:
-        if self.distances is None or self.durations is None:
-            return 1.0
-        length, time = self._longest_given_legs.values()
-        is_typical = (self.distances <= length) & (self.durations <= time)
-        driven, taken = self.distances.sum(where=is_typical), self.durations.sum(where=is_typical)
-        return float(driven / taken) if driven and taken else 1.0
-
-    def _count_nodes(self) -> int:
-        if self.coords is not None and (self.coords.ndim != 2 or self.coords.shape[1] != 2):
-            raise InputError(f"coords must have shape (nodes, 2), not {self.coords.shape}")
-        given = {name: getattr(self, name) for name in ("coords", *_MATRICES)}
-        sizes = {name: len(values) for name, values in given.items() if values is not None}
-        if not sizes:
-            raise InputError("an instance needs coords, distances or durations")
-        if len(set(sizes.values())) > 1:
-            raise InputError(f"the numbers of nodes differ: {sizes}")
-        return max(sizes.values())
-
-    def _check_values(self) -> None:
-        if (coords := self.coords) is not None:
-            refuse("coords", coords, ~np.isfinite(coords), "it must be a finite number", self.ids)
-            if self.geographic:
-                limits = "latitude lies within ±90 and longitude within ±180"
-                refuse("coords", coords, np.abs(coords) > (90, 180), limits, self.ids)
-        for name in _MATRICES:
-            if (legs := getattr(self, name)) is not None:
-                refuse(name, legs, np.isnan(legs), "use infinity for no road", self.ids)
-                refuse(name, legs, legs < 0, "it must not be negative", self.ids)
-        if (backwards := self.late < self.early).any():
-            reason = f"it is before its early, {self.early[backwards][0]:g}"
-            refuse("late", self.late, backwards, reason, self.ids)
-
-    def _given_fleet(self, given: dict[str, Any]) -> Iterable[Vehicle]:
-        short = {name: given[name] for name in _ONE_KIND if given[name] is not None}
-        if given["end"] is not ...:  # for which None means an open route
-            short["end"] = given["end"]
-        if (fleet := given["fleet"]) is not None:
-            if short:
-                raise InputError(f"with a fleet, give {next(iter(short))} to each Vehicle instead")
-            return fleet  # type: ignore[no-any-return]
-        if "capacity" not in short:
-            raise InputError("an instance needs a capacity, or a fleet")
-        number = check_count(
-            "vehicles", short.pop("vehicles", self.num_customers), most=MAX_VEHICLES
-        )
-        is_open = check_flag("open_routes", short.pop("open_routes", False))
-        if is_open and short.setdefault("end", None) is not None:
-            raise InputError(f"open routes have no end, but end={short['end']} is given")
-        return [Vehicle(count=number, **short)]
 
 
 def listed_instances(instances: Iterable[Instance]) -> list[Instance]:

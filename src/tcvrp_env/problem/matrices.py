@@ -1,11 +1,11 @@
-"""Road matrices: checking them, and telling real legs from cells that stand for "no road"."""
+"""In a road matrix, telling real legs from cells that stand for "no road"."""
 
 import numpy as np
 
 from tcvrp_env.problem.geometry import Array
 
 NO_ROAD = 1e100  # from here on a cell is infinite: `np.nan_to_num` makes 1.8e308 of infinity
-_JUMP = 2.0  # a leg so many times as long as the next shorter one begins the outliers
+_JUMP = 2.0  # outliers begin at a leg this many times as long as the next shorter one
 _REMOTE = 100.0  # times the lower quartile of round trips: such a place may have no road at all
 _WAYPOINTS = 32
 
@@ -50,7 +50,7 @@ def with_detours(matrix: Array, longest: float) -> Array:
 
 
 def _are_alike(rows: Array) -> Array:
-    """(columns,)"""
+    """(columns,) true where all the rows agree."""
     alike: Array = (rows == rows[0]).all(axis=0)
     return alike
 

@@ -69,6 +69,7 @@ class Plan:
     def timetable(self) -> Timetable:
         ids, coords, progress = self.instance.ids, self.instance.coords, self.progress
         pasts = progress.pasts if progress else [Past()] * len(self.routes)
+        customers = self.instance.customers
         return Timetable(
             self.vehicles,
             [trip.vehicle.name for trip in self.trips],
@@ -78,9 +79,7 @@ class Plan:
             [[*(ids[c] for c in p.loaded), *p.cancelled] if p.times else None for p in pasts],
             progress.now if progress else None,
             progress.ready if progress else {},
-            {}
-            if coords is None
-            else {k: coords[c].tolist() for k, c in self.instance.row_of.items()},
+            {} if coords is None else {ids[c]: coords[c].tolist() for c in customers},
         )
 
     @property

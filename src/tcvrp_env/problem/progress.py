@@ -39,18 +39,18 @@ class Progress:
     pasts: Sequence[Past]  # for each route
     # When vehicles that are held up at the depot can begin; infinite for one that has dropped out.
     ready: Mapping[int, float] = field(default_factory=dict)
-    moved: Mapping[int, int] = field(default_factory=dict)  # by the last replanning: from whom
+    moved: Mapping[int, int] = field(default_factory=dict)  # each moved customer's former vehicle
 
 
 class Timetable(NamedTuple):
     """A plan as replanning needs it: by ids, since the orders may have changed since."""
 
-    vehicles: Sequence[int]  # for each route, like the next five
+    vehicles: Sequence[int]  # for each route, as are the next five fields
     names: Sequence[str]  # of those vehicles
     routes: Sequence[Sequence[str]]
     times: Sequence[Sequence[Times]]  # the start, the customers and, unless it is open, the end
     loads: Sequence[float]  # on leaving
     loaded: Sequence[Sequence[str] | None]  # None where a route had not begun
-    now: float | None  # of the last replanning, like the next
-    ready: Mapping[int, float]
+    now: float | None  # of the last replanning
+    ready: Mapping[int, float]  # as in `Progress`
     places: Mapping[str, Sequence[float]]  # the customers' coordinates, if they have any

@@ -24,9 +24,9 @@ from tcvrp_env.step.places import (
 )
 from tcvrp_env.step.tables import Tables, dearest_unserved_price
 
-MASK, UNSERVED, HERE, ON_BOARD = range(4)  # rows of `View.flags`; `Episodes.flags` has two
+MASK, UNSERVED, HERE, ON_BOARD = range(4)  # rows of `View.flags`, and two of `Episodes.flags`
 URGENCY = 2  # the row of `View.legs` after DISTANCE and TRAVEL_TIME
-RESTART, LOOK, SKIP = -1, -2, -3  # as actions: begin afresh; only observe; not even that
+RESTART, LOOK, SKIP = -1, -2, -3  # as actions: reset; only observe; leave the row untouched
 _VEHICLE_WIDTH, _FLAG_ROWS = len(VEHICLE), len(FLAG_ROWS)
 _BLANK = np.zeros(1, STATE)
 
@@ -161,12 +161,8 @@ def _show_legs(
 ) -> None:
     # Copies in registers: the compiler cannot tell that the loops leave the records alone.
     params, clock = places.params, state.route.time.finish
-    scale, length_cap, horizon, time_cap = (
-        params.scale,
-        params.length_cap,
-        params.horizon,
-        params.time_cap,
-    )
+    scale, length_cap = params.scale, params.length_cap
+    horizon, time_cap = params.horizon, params.time_cap
     for node in range(len(unserved)):
         legs[DISTANCE, node] = relative(minimum(from_here[DISTANCE, node], length_cap), scale)
     for node in range(len(unserved)):

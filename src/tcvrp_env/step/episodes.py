@@ -1,6 +1,6 @@
 """An episode: vehicles leave one after another, and what the fleet has done is charged.
 
-`params` has the fields of `tables.PARAMS` and `state` those of STATE. `vehicle` is the current
+`params` has the fields of `params.PARAMS` and `state` those of STATE. `vehicle` is the current
 kind, and `route` the current vehicle's route so far.
 """
 
@@ -53,7 +53,7 @@ def spread(count: Elementwise, stops: Elementwise, squared_stops: Elementwise) -
 def added_imbalance(
     params: Record, totals: Record, stops: Elementwise, more: Elementwise
 ) -> Elementwise:
-    """What `more` customers on a route with so many `stops` add to the balance term."""
+    """What `more` customers on a route of `stops` customers add to the balance term."""
     squared_stops = totals.squared_stops + more * (2 * stops + more)
     before = spread(totals.routes, totals.served, totals.squared_stops)
     after = spread(totals.routes + (stops == 0), totals.served + more, squared_stops)
@@ -92,7 +92,7 @@ def worth(params: Record, prize: Elementwise, demand: Elementwise) -> Elementwis
 
 @formula
 def vehicles_left(vehicle: Record, state: Record) -> Elementwise:
-    """The current one included, like the next."""
+    """The current one included, as in `capacity_left`."""
     return vehicle.count - state.gone + vehicle.vehicles_after
 
 
@@ -124,7 +124,7 @@ def must_leave(
     saved: Elementwise,
     stops: Elementwise,
 ) -> Elementwise:
-    """Whether a trip of so many `stops` for a legal customer, which is worth `saved`, pays."""
+    """Whether a trip of `stops` customers for a legal customer, which is worth `saved`, pays."""
     imbalance = added_imbalance(places.params, state, 0.0, stops)
     alone = trip_alone(places, vehicle, route.time.release, customer)
     return saved > routes.cost(places.params, vehicle, alone) + imbalance

@@ -19,7 +19,7 @@ from tcvrp_env.step.routes import Excess, Segment
 GROUPS = np.array([(0, 1, 2, 3), (0, 3, 4, 5), (0, 5, 6, 7), (0, 7, 8, 9)])  # places in that list
 WATCHED = int(GROUPS.max()) + 1
 STOPS = GROUPS.shape[1]
-# Every order of so many stops. The first k! of them move only the first k stops.
+# Every order of STOPS stops. The first k! of them move only the first k stops.
 ORDERS = STOPS - 1 - np.array(list(itertools.permutations(range(STOPS))))[:, ::-1]
 
 

@@ -14,7 +14,7 @@ from tcvrp_env.step.routes import Segment
 from tcvrp_env.step.tables import LATEST
 
 _SORTED = WATCHED + 1  # deliveries on board, one of which may be the customer itself
-SCRATCH = _SORTED + WATCHED  # whole numbers
+SCRATCH = _SORTED + WATCHED  # int64 cells of working memory
 
 
 @formula
