@@ -1,7 +1,5 @@
 """Frames of episodes and pictures of plans."""
 
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import gymnasium as gym
@@ -93,11 +91,6 @@ def test_unusual_plans_can_be_drawn(tmp_path, instance, routes):
 def test_an_unknown_suffix_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.png, \.svg, \.pdf"):
         draw_plan(evaluate(SQUARE, []), tmp_path / "plan.doc")
-
-
-def test_pyplot_is_left_alone():
-    program = "import sys, tcvrp_env.drawing; print('matplotlib.pyplot' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
 
 def test_record_video(tmp_path):

@@ -48,6 +48,19 @@ def test_an_open_route_has_no_way_home_and_no_closing_time():
     assert plan.cost == 3 and [stop.node for stop in plan.schedule[0]] == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("spelling", [{"end": None}, {"open_routes": True}])
+def test_open_routes_can_be_closed_again(spelling):
+    instance = Instance(LINE, capacity=1, **spelling).replace(open_routes=False)
+    assert evaluate(instance, [[1, 2, 3]]).cost == 6
+
+
+@pytest.mark.parametrize(("limit", "overtime"), [(6, 0), (6 - 1e-12, 0), (6 - 1e-6, 1e-6), (4, 2)])
+def test_overtime_is_exactly_what_breaks_the_longest_duration(limit, overtime):
+    [trip] = evaluate(Instance(LINE, capacity=1, max_duration=limit), [[1, 2, 3]]).trips
+    assert trip.overtime == pytest.approx(overtime, abs=1e-15, rel=1e-6)
+    assert bool(trip.violations) == bool(overtime)
+
+
 def test_the_load_must_fit_on_every_leg():
     instance = Instance(LINE, [0, 6, 0, 3], pickup=[0, 0, 5, 0], capacity=9)
     assert [stop.load for stop in both(instance, [[1, 2, 3]]).schedule[0]] == [9, 3, 8, 5, 5]
@@ -133,6 +146,7 @@ def test_generated_episodes_cost_what_their_instances_do(env_id):
         ({"shipments": [(1, 2)]}, "rows of"),
         ({"start": 1}, "starts at node 1, which is no depot"),
         ({"open_routes": True, "end": 0}, "open routes have no end"),
+        ({"open_routes": False, "end": None}, "end=None makes routes open"),
         ({"fleet": [Vehicle(5)]}, "give capacity to each Vehicle"),
         ({"capacity": None}, "needs a capacity"),
         ({"capacity": None, "fleet": []}, "one Vehicle or more"),

@@ -21,11 +21,16 @@ def test_gymnasiums_checker_passes(env_id):
     check_env(gym.make(env_id, num_customers=8, pairs=env_id == "VRPTW-v0"))
 
 
-def test_importing_brings_neither_torch_nor_a_solver():
-    code = "import sys, gymnasium; gymnasium.make('tcvrp_env:TCVRP-v0'); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "tcvrp_env" in loaded.split()
-    assert not {"torch", "pyvrp", "ortools", "matplotlib"} & set(loaded.split())
+def test_heavy_libraries_are_imported_only_when_they_are_needed():
+    program = (
+        "import sys, gymnasium; gymnasium.make('tcvrp_env:TCVRP-v0'); print(*sys.modules);"
+        "import tcvrp_env.drawing; print(*sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    at_first, with_drawing = (set(line.split()) for line in printed.splitlines())
+    assert "tcvrp_env" in at_first and "matplotlib" in with_drawing
+    assert not {"torch", "pyvrp", "ortools", "matplotlib", "pandas", "jinja2", "chardet"} & at_first
+    assert "matplotlib.pyplot" not in with_drawing
 
 
 def test_masks_are_in_reach_and_observations_are_the_callers_own():
@@ -55,11 +60,12 @@ def test_an_action_outside_the_space_raises(action):
 
 
 def test_a_seed_decides_the_instances_whatever_came_before():
-    first, second = gym.make("TCVRP-v0"), gym.make("TCVRP-v0")
-    expected = [first.reset(seed=seed)[0]["coords"] for seed in (3, None, None, None)]
+    fresh, used = gym.make("TCVRP-v0"), gym.make("TCVRP-v0")
+    for _ in range(5):  # which leaves instances that were drawn ahead
+        used.reset()
+    expected = [fresh.reset(seed=seed)[0]["coords"] for seed in (3, None, None, None)]
     for seed, coords in zip((3, None, None, None), expected, strict=True):
-        second.reset()
-        assert np.array_equal(first.reset(seed=seed)[0]["coords"], coords)
+        assert np.array_equal(used.reset(seed=seed)[0]["coords"], coords)
     assert len({coords.tobytes() for coords in expected}) == 4
 
 
@@ -70,12 +76,8 @@ def test_every_constant_is_a_keyword():
     )  # fmt: skip
     env.reset(seed=0)
     instance = env.instance
-    assert (instance.num_customers, instance.vehicles, instance.capacity, instance.speed) == (
-        9,
-        2,
-        15,
-        2,
-    )
+    assert (instance.num_customers, instance.vehicles) == (9, 2)
+    assert (instance.capacity, instance.speed) == (15, 2)
     assert instance.late.min() >= 5 and instance.late[0] == 6
     assert (env.rules.capacity_penalty, env.rules.clock) == (3, "vehicle")
 
@@ -89,7 +91,7 @@ def test_every_constant_is_a_keyword():
         ("SoftVRPTW-v0", 75, 45, 75, 9, np.inf),
     ],
 )
-def test_generatorskeep_to_their_sources(env_id, size, capacity, vehicles, demand, closing):
+def test_generators_keep_to_their_sources(env_id, size, capacity, vehicles, demand, closing):
     instances = Task.of(env_id, num_customers=size).sample(10)
     assert {(each.capacity, each.vehicles, each.late[0]) for each in instances} == {
         (capacity, vehicles, closing)
@@ -145,6 +147,8 @@ def test_own_instances_are_all_drawn():
         ({"speed": float("nan")}, "speed.*nan"),
         ({"deadline_range": (9, 1)}, r"deadline_range.*\(9, 1\)"),
         ({"clock": "wall"}, "wall"),
+        ({"generator": "variants", "variant": "CVRP"}, "did you mean 'cvrp'"),
+        ({"pairs": "false"}, "pairs must be true or false"),
         ({"late_penalty": 1}, "soft windows"),
         ({"instances": "no-such-folder"}, "no-such-folder"),
         ({"instance": "C101.vrp"}, "Instance"),
@@ -173,6 +177,7 @@ def test_an_instance_of_another_size_is_refused():
         ({"durations": -np.ones((3, 3))}, "durations of node 0 to 1 is -1"),
         ({"vehicles": 1.5}, "vehicles.*1.5"),
         ({"ids": "aab"}, "'a'"),
+        ({"geographic": "no"}, "geographic must be true or false"),
     ],
 )
 def test_bad_instances_are_named(changes, named):

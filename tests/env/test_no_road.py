@@ -45,11 +45,11 @@ def test_observations_do_not_depend_on_the_number_typed(cell):
     ["vrptw", Rules.of("soft-wait", early_penalty=0, balance_penalty=0)],
     ids=["hard", "soft"],
 )
-@pytest.mark.parametrize("cell", NO_ROAD)
-def test_search_finds_as_good_a_plan(cell, rules):
+def test_search_finds_as_good_a_plan(rules):
     usual = search(roads(), rules, iterations=20_000)
-    assert evaluate(roads(cell), usual.routes, rules).cost == usual.cost
-    assert search(roads(cell), rules, iterations=20_000).cost <= 1.005 * usual.cost
+    for cell in (9999, 1e12, np.inf):
+        assert evaluate(roads(cell), usual.routes, rules).cost == usual.cost, cell
+        assert search(roads(cell), rules, iterations=20_000).cost <= 1.005 * usual.cost, cell
 
 
 @pytest.mark.parametrize("method", ["insertion", "ant-colony", "hybrid"])

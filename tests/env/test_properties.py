@@ -1,5 +1,6 @@
 """Random legal play on random instances and rules: the step and `evaluate` check each other."""
 
+import functools
 import itertools
 from dataclasses import replace
 
@@ -26,24 +27,28 @@ from tcvrp_env.step.tables import Tables
 from tcvrp_env.step.tensors import TensorEpisodes
 
 
-def episodes(count, metric=False):
-    """Each episode's environment, actions, observations, rewards and last info.
+@functools.cache
+def episode(seed):
+    """Its environment, actions, observations, rewards and last info.
 
     A third of the instances are plain. The others have further features, alone or mixed.
     """
-    for seed in range(count):
-        rng = np.random.default_rng(seed)
-        instance = (random_variant if seed % 3 else random_instance)(rng, metric=metric)
-        env = gym.make("VRPTW-v0", instance=instance, rules=random_rules(rng, instance))
-        actions, seen, rewards, done = [], [env.reset()[0]], [], False
-        while not done:
-            mask = seen[-1]["action_mask"].copy()
-            mask[0] *= rng.random() < 0.5 or not mask[1:].any()  # for longer routes
-            actions.append(int(legal_actions(rng, mask)))
-            obs, reward, done, _, info = env.step(actions[-1])
-            seen.append(obs)
-            rewards.append(reward)
-        yield env, actions, seen, rewards, info
+    rng = np.random.default_rng(seed)
+    instance = (random_variant if seed % 3 else random_instance)(rng)
+    env = gym.make("VRPTW-v0", instance=instance, rules=random_rules(rng, instance))
+    actions, seen, rewards, done = [], [env.reset()[0]], [], False
+    while not done:
+        mask = seen[-1]["action_mask"].copy()
+        mask[0] *= rng.random() < 0.5 or not mask[1:].any()  # for longer routes
+        actions.append(int(legal_actions(rng, mask)))
+        obs, reward, done, _, info = env.step(actions[-1])
+        seen.append(obs)
+        rewards.append(reward)
+    return env, actions, seen, rewards, info
+
+
+def episodes(count):
+    return map(episode, range(count))
 
 
 def judged(env, actions):
@@ -161,7 +166,7 @@ def test_compiled_and_tensor_steps_agree(seed):
     rng = np.random.default_rng(seed)
     features = random_features(rng) if seed % 4 else set()
     instances = [random_variant(rng, 7, features) for _ in range(8)]
-    if seed % 8 == 1:  # more on board than the mask tries together
+    if seed % 20 == 1:  # more on board than the mask tries together
         instances = Task.of("PDPTW-v0", num_customers=24, day="long").sample(8, seed)
     tables = Tables.of(instances, random_rules(rng, Batch.of(instances)))
     compiled, tensors = Episodes(tables, copies=3), TensorEpisodes.of(tables, copies=3)

@@ -102,15 +102,10 @@ def test_one_rounding_governs_mask_reward_and_cost(place, rounding, leg):
 
 
 def test_lateness_is_priced():
-    instance, rules = (
-        Instance([[0, 0], [12, 0]], late=10, capacity=1),
-        Rules.of("soft", late_penalty=2),
-    )
-    assert (
-        play(make(instance, rules), [1, 0])[3]["cost"]
-        == 28
-        == evaluate(instance, [[1]], rules).cost
-    )
+    instance = Instance([[0, 0], [12, 0]], late=10, capacity=1)
+    rules = Rules.of("soft", late_penalty=2)
+    assert play(make(instance, rules), [1, 0])[3]["cost"] == 24 + 2 * 2
+    assert evaluate(instance, [[1]], rules).cost == 28
 
 
 @pytest.mark.parametrize(

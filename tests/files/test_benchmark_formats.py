@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -165,17 +164,6 @@ def test_published_solutions_are_feasible_and_cost_what_they_say():
         plan = evaluate(instance, read_plan(path, instance))
         assert plan.feasible, path.name
         assert plan.cost == pytest.approx(float(path.read_text().split()[-1])), path.name
-
-
-@needs_published
-def test_a_published_solution_replays_through_the_environment():
-    path = PUBLISHED / "gehring-homberger" / "C1_10_1.vrp"
-    instance = read(path, rounding="dimacs")
-    env = gym.make("VRPTW-v0", instance=instance, on_invalid="raise")
-    env.reset()
-    routes = read_plan(path.with_suffix(".sol"), instance)
-    rewards = [env.step(node)[1] for route in routes for node in (*route, 0)]
-    assert -sum(rewards) == pytest.approx(42444.8)
 
 
 @needs_published

@@ -10,8 +10,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-import agents
-from tcvrp_env import InputError, Vehicle, read
+from tcvrp_env import InputError, Vehicle, evaluate, read
 from tcvrp_env.files import FileWarning, workbook
 
 pytestmark = pytest.mark.filterwarnings("ignore::tcvrp_env.files.FileWarning")
@@ -65,6 +64,29 @@ def test_a_workbook_reads_as_its_csv_does(book, instance, assert_same):
     assert found.details == {"column 8": ("", "", "", "", "a stray note")}
 
 
+def test_faults_of_another_worksheet_do_not_matter(book):
+    summary = [["Sum of loads", "=SUM(Sheet1!D:D)"], ["wide"] * 300]
+    assert read(book(summary, ROWS[:6]), **VANS).demand.tolist() == [0, 4, 2.5]
+
+
+def test_openpyxls_warnings_are_hidden_and_the_filters_left_as_they_were(book):
+    def no_date(page):  # openpyxl warns of it while it reads the rows
+        page["H5"], page["H5"].number_format = 10**9, "yyyy-mm-dd"
+
+    path = book(ROWS[:5], change=no_date)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        before = list(warnings.filters)
+        read(path, **VANS)
+        assert warnings.filters == before
+    assert [each.category for each in caught] == [FileWarning]
+
+
+def test_a_column_that_is_ignored_is_not_passed_on(saved):
+    path = saved(sheet("demand,Margin,Phone,type", "0,,,", "1,high,555 1,pickup"))
+    found = read(path, columns={"margin": "ignore", "type": "ignore"}, **VANS)
+    assert (found.details, found.demand[1]) == ({"Phone": ("", "555 1")}, 1)
+
+
 def test_a_merged_cell_holds_for_all_its_rows(book):
     path = book(ROWS, change=lambda page: (as_typed(page), page.merge_cells("F7:F8")))
     assert read(path, **VANS).late[3:].tolist() == [900, 900]
@@ -82,7 +104,7 @@ def test_a_workbook_that_cannot_be_read_says_why(book, saved, refusal):
 
 
 def test_a_workbook_past_the_limits_is_refused_before_it_is_parsed(book, refusal, monkeypatch):
-    monkeypatch.setattr(openpyxl, "load_workbook", pytest.fail)
+    monkeypatch.setattr("openpyxl.reader.excel.ExcelReader", pytest.fail)
     with zipfile.ZipFile(path := book(ROWS), "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("xl/padding.xml", bytes(65_000_000))
     assert "unpacked, it has 65 MB; the limit is 64 MB" in refusal(path)
@@ -153,7 +175,7 @@ def test_the_only_column_that_could_be_the_load_is_used_and_named(saved, refusal
 def test_without_a_load_no_capacity_is_needed(saved):
     with warnings.catch_warnings(action="error"):
         found = read(saved(sheet("service", "", "5", "5")), speed=30)
-    assert agents.solve(found, method="insertion").served == 2
+    assert evaluate(found, [[1, 2]]).feasible
 
 
 def test_pickups_shipments_prizes_and_release_times(saved):
@@ -163,18 +185,9 @@ def test_pickups_shipments_prizes_and_release_times(saved):
     )  # fmt: skip
     found = read(saved(text), **VANS)
     assert found.shipments == ((2, 1, 4),) and not found.demand.any()
-    assert (found.pickup[3], found.prize[3], found.release[3], found.load_unit) == (
-        2,
-        9.5,
-        510,
-        "kg",
-    )
-    assert np.isinf(found.prize[1]) and found.features == {
-        "shipments",
-        "pickups",
-        "prizes",
-        "release",
-    }
+    assert (found.pickup[3], found.prize[3], found.release[3]) == (2, 9.5, 510)
+    assert np.isinf(found.prize[1]) and found.load_unit == "kg"
+    assert found.features == {"shipments", "pickups", "prizes", "release"}
 
 
 DAY = sheet("demand,early,late", "0,05:00,23:00", "1,05:30,06:00", "1,21:00,22:00")
@@ -186,7 +199,7 @@ def test_flags_for_like_vehicles(saved):
     assert found.fleet == (
         Vehicle(10, 2, max_duration=465, max_distance=90, fixed_cost=30, duration_cost=0.35),
     )
-    assert len(agents.solve(found, method="search", iterations=50).routes) == 2
+    assert "over max_duration 465" in evaluate(found, [[1, 2]]).violations[0]
     assert read(saved(DAY), open_routes=True, **VANS).features == {"open_routes"}
     with pytest.raises(
         InputError, match="--max-shift is in hours, but the file's times have no unit"
@@ -219,6 +232,7 @@ def test_a_sheet_of_vehicles(saved, book):
         ("name,capacity,Max stops\na,1,12", "'Max stops' is not known"),
         ("name,capacity,max shift\na,1,480", "over two days"),
         ("name,capacity\na,1\nb,", "line 3: the vehicle has no capacity"),
+        ("name,capacity,available\na,1,no", "vans.csv: no vehicle is available"),
         ("name,capacity,start\na,1,8", "the orders' times are like 8:30"),
     ],
 )

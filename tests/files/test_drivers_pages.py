@@ -58,10 +58,8 @@ def test_geojson_has_the_details_and_json_the_exact_times(plan, tmp_path):
         each["properties"].get("id"): each["properties"]
         for each in json.loads(path.read_text())["features"]
     }
-    assert (points["1"]["note"], points["1"]["unload"]) == (
-        MARKUP,
-        10,
-    ) and "<" not in path.read_text()
+    assert (points["1"]["note"], points["1"]["unload"]) == (MARKUP, 10)
+    assert "<" not in path.read_text()
     write_plan(plan, path := tmp_path / "plan.json")
     assert json.loads(path.read_text())["times"][0][1][0] == plan.schedule[0][1].arrival
 

@@ -108,11 +108,6 @@ def test_other_cells_settle_what_a_mark_means(saved, rows, demand):
     assert read(saved(rows), capacity=9).demand[1] == demand
 
 
-def test_unused_columns_are_named(saved):
-    with pytest.warns(FileWarning, match="not used: 'Phone'"):
-        read(saved("x,y,demand,Phone\n0,0,0,\n1,1,1,555\n"), capacity=9)
-
-
 @pytest.mark.parametrize(
     "old, new, expected",
     [

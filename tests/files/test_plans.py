@@ -5,8 +5,6 @@ import json
 import os
 import re
 import stat
-import subprocess
-import sys
 
 import pytest
 
@@ -159,9 +157,3 @@ def test_ids_that_a_sheet_cannot_tell_apart_are_kept_apart(tmp_path):
     assert read_plan(tmp_path / "plan.json", instance) == [[2, 1]]
     with pytest.raises(InputError, match="look alike"):
         write_plan(plan, tmp_path / "plan.csv")
-
-
-def test_importing_the_package_loads_nothing_heavy():
-    heavy = "{'torch', 'matplotlib', 'pandas', 'pyvrp', 'ortools', 'jinja2', 'chardet'}"
-    program = f"import sys, tcvrp_env; print(sorted({heavy} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
