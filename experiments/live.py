@@ -52,6 +52,12 @@ def table(days: int = 200, default_days: int = 200, agent: str | None = None, wo
 
 
 @app.command()
+def scenarios(days: int = 200) -> None:
+    """On the default days alone, since it takes ten times as long as replanning."""
+    print(compare_days(days_of({}, days, TEST_SEED), {}, ["replanning", "steered", "scenarios"]))
+
+
+@app.command()
 def speed(peer: Path | None = None, agent: str | None = None) -> None:
     """--peer is the python of another environment, which has maenvs4vrp."""
     rates = {"gym.make": step_rate.single(LIVE), "make_vec, 1024": step_rate.vector(1024, LIVE)}

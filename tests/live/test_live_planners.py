@@ -18,6 +18,7 @@ from agents.live import steering
 from agents.live.comparison import BASELINES
 from agents.live.playing import METHODS
 from agents.live.replanning import Replanner, Reserves
+from agents.live.scenarios import consensus
 from agents.live.steering import Steering, learn_steering
 from agents.live.stepping import play
 from agents.planning.decoding import Decoding
@@ -49,24 +50,36 @@ def test_planners_play_legally_and_rank_as_expected(options):
     unlearned = ("hindsight", "replanning", "insertion")
     assert not any(day["unserved"] for method in unlearned for day in days[method])
     assert cost["hindsight"] < cost["replanning"] < cost["insertion"] < cost["nearest"]
-    for learned in ("policy", "steered"):
-        assert cost["hindsight"] < cost[learned] < cost["nearest"]
+    for other in ("policy", "steered", "scenarios"):
+        assert cost["hindsight"] < cost[other] < cost["nearest"]
 
 
 @pytest.mark.parametrize("method", METHODS[:-1])
 def test_no_planner_sees_an_order_before_it_appears(method):
-    [day] = LiveTask.of(num_customers=20, dynamism=0.7).sample(1)
+    day, past = LiveTask.of(num_customers=20, dynamism=0.7).sample(2)
     hidden = day.release > 150
     other = day.replace(coords=np.where(hidden[:, None], 100 - day.coords, day.coords))
 
     def drives(instance, until):
-        info = agents.run_live_day(1, method, iterations=50, instance=instance, travel_noise=0.2)
+        days = [past, instance]  # seed 1 plays the second
+        info = agents.run_live_day(1, method, iterations=50, instances=days, travel_noise=0.2)
         trips = zip(info["vehicles"], info["routes"], info["departures"], strict=True)
         every = [(t, v, stop) for v, route, ts in trips for stop, t in zip(route, ts, strict=False)]
         return sorted(each for each in every if each[0] < until)
 
     assert drives(day, 150) == drives(other, 150) != []
     assert drives(day, 480) != drives(other, 480)
+
+
+def test_the_consensus_is_the_plan_whose_legs_most_others_have():
+    plans = [{0: [3], 1: [2, 1]}, {0: [1, 2], 1: [3]}, {0: [1, 2, 3], 1: []}, {0: [1], 1: [3, 2]}]
+    assert consensus(plans, places=[0, 7]) == {0: [1, 2], 1: [3]}
+
+
+def test_scenarios_are_never_drawn_from_the_day_itself():
+    [day] = LiveTask.of(num_customers=8).sample(1)
+    with pytest.raises(InputError, match="other days"):
+        agents.run_live_day(0, "scenarios", instance=day)
 
 
 def test_training_skips_turns_that_would_not_change_the_policys_day():

@@ -36,7 +36,7 @@ def compare_days(
 ) -> DayComparison:
     """Gaps are to replanning, if it is among the methods."""
     for method in methods:
-        check_choice("method", method, BASELINES)
+        check_choice("method", method, (*BASELINES, "scenarios"))
     planners: dict[str, Day] = {k: {"method": "policy", "agent": own} for k, own in agents.items()}
     planners |= {method: {"method": method} for method in methods}
     costs = {

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents.live.hindsight import hindsight
 from agents.live.replanning import Replanner, Reserves
+from agents.live.scenarios import ScenarioPlanner
 from agents.live.steering import Steering
 from agents.live.stepping import nearest_neighbour, play
 from tcvrp_env import InputError
@@ -17,8 +18,9 @@ from tcvrp_env.step.observation import Observation
 if TYPE_CHECKING:
     from agents.policy.agent import Agent
 
-METHODS = ("nearest", "insertion", "replanning", "policy", "steered", "hindsight")
+METHODS = ("nearest", "insertion", "replanning", "scenarios", "policy", "steered", "hindsight")
 _HINDSIGHT_SHARE = 50  # its one search has the iterations of so many replannings
+_SCENARIO_SHARE = 3  # so many scenarios together have the iterations of one replanning
 
 
 def run_live_day(
@@ -52,6 +54,8 @@ def run_live_day(
         return play(env, seed, Replanner(env, iterations, _steering(agent)))
     if method == "replanning":
         return play(env, seed, Replanner(env, iterations, _buffers))
+    if method == "scenarios":
+        return play(env, seed, ScenarioPlanner(env, -(-iterations // _SCENARIO_SHARE), _buffers))
     if method == "insertion":
         return play(env, seed, Replanner(env, 0, _buffers, strictness=3))
     return play(env, seed, nearest_neighbour)

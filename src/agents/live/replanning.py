@@ -12,6 +12,7 @@ import numpy as np
 from agents.live.stepping import nearest_neighbour
 from agents.planning.budget import Budget
 from agents.search.remainders import search_remainder
+from tcvrp_env import Instance
 from tcvrp_env.jit import kernel
 from tcvrp_env.live import rules
 from tcvrp_env.live.envs import LiveEnv
@@ -30,6 +31,8 @@ _PACKING = 1.05  # loads take so much more room than their sum
 _LAST_STOP = 0.05  # of a day: all stops are planned to begin so long before closing
 _STALE = 0.04  # of a day: under noise, a plan is made again after so long
 _FULL = 0.08  # with less room, a vehicle that has nothing to do goes home to unload
+
+Routes = dict[int, list[int]]  # by vehicle
 
 
 class Reserves(NamedTuple):
@@ -56,7 +59,7 @@ class Replanner:
         """Lateness is planned to cost `strictness` times what it does."""
         self.env, self.iterations, self.reserves = env, iterations, reserves
         self._rules = replace(env.rules, late_penalty=strictness * env.rules.late_penalty)
-        self._routes: dict[int, list[int]] = {}  # by vehicle
+        self._routes: Routes = {}
         self._known, self._reserves, self._planned_at = 0, Reserves(), 0.0
         self._is_short = False  # some orders are on no route, and need a further trip
 
@@ -69,7 +72,8 @@ class Replanner:
         is_due = is_due or (own["travel_noise"] and age > _STALE)
         if (known := int(obs["visible"].sum())) > self._known or (is_due and obs["open"].any()):
             self._known, self._reserves, self._planned_at = known, self.reserves(obs), own["clock"]
-            self._replan(obs, day)
+            self._routes = self.plan(obs, day)
+            self._is_short = sum(map(len, self._routes.values())) < obs["open"].sum()
         route = self._routes.setdefault(self.env.acting_vehicle, [])
         route[:] = dropwhile(lambda stop: not obs["action_mask"][stop], route)  # another took them
         if not route and own["clock"] + own["wait_time"] >= 1:
@@ -82,8 +86,15 @@ class Replanner:
                 return wait
         return route.pop(0) if route else DEPOT if obs["action_mask"][DEPOT] else wait
 
-    def _replan(self, obs: Observation, day: Day) -> None:
-        instance, reserves, span = self.env.instance, self._reserves, day.kind["late"]
+    def plan(self, obs: Observation, day: Day) -> Routes:
+        """The rest of the day."""
+        return self.search(self.env.instance, np.flatnonzero(obs["open"]).tolist(), obs, day)
+
+    def search(
+        self, instance: Instance, customers: list[int], obs: Observation, day: Day
+    ) -> Routes:
+        """Routes for these rows of `instance`, from the present ones."""
+        reserves, span = self._reserves, day.kind["late"]
         [kind], now = instance.fleet, instance.opening + day.state["clock"]
         alike = defaultdict[tuple[int, float], list[int]](list)  # by where and when they are free
         for number, here in enumerate(day.vehicles["here"][: kind.count].tolist()):
@@ -116,7 +127,6 @@ class Replanner:
         late[DEPOT] = closing
         service = instance.service + reserves.service * span
         service[DEPOT], zeros = 0, np.zeros(instance.num_nodes)
-        customers = np.flatnonzero(obs["open"]).tolist()
         lacking = _PACKING * amounts[customers].sum() - spare
         trips = 1 + max(math.ceil(lacking / (kind.count * kind.capacity)), 0)
         remainder = Remainder.of(
@@ -135,8 +145,7 @@ class Replanner:
         least = 0 if day.state["steps"] else _FIRST_ITERATIONS
         budget = Budget(max(self.iterations, least), timed=False)
         tours = search_remainder(remainder, self._rules, start, budget)
-        self._routes = {vehicles[k].pop(0): route for k, route in tours if k < len(fleet)}
-        self._is_short = sum(map(len, self._routes.values())) < len(customers)
+        return {vehicles[k].pop(0): route for k, route in tours if k < len(fleet)}
 
 
 def _in_trips(fleet: list[Vehicle], empty: Vehicle, trips: int, closing: float) -> list[Vehicle]:
