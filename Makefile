@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/ready
 
@@ -31,14 +31,14 @@ format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(READY): pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
 	touch $@
 
 # RLlib pins an older Gymnasium, so it gets an environment of its own.
 .venv-ecosystem/ready: pyproject.toml
-	$(PYTHON) -m venv .venv-ecosystem
+	$(PYTHON) -m venv --clear .venv-ecosystem
 	.venv-ecosystem/bin/pip install -q torch==2.13.0
 	.venv-ecosystem/bin/pip install -q -e ".[ecosystem]" pytest
 	touch $@
