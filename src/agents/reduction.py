@@ -10,7 +10,7 @@ from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT, listed_instances
 from tcvrp_env.problem.tolerances import load_limit
 
-Routes = list[list[int]]
+type Routes = list[list[int]]
 Start = Plan | Iterable[Iterable[int]] | None
 
 _ALWAYS_KEPT = 64  # up to so many customers, there is nothing to gain

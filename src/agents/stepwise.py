@@ -12,7 +12,7 @@ from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import DEPOT
 from tcvrp_env.step.observation import PROBLEM, ROUTE, VEHICLE, Observation
 
-Act = Callable[[Observation], Any]
+type Act = Callable[[Observation], Any]
 
 
 def nearest_neighbour(obs: Observation) -> int:

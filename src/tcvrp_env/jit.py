@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -12,25 +12,24 @@ from numba.extending import overload
 
 from tcvrp_env.kernel_cache import KernelCache
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Elementwise: TypeAlias = Any  # a scalar in a kernel, else an array or a tensor
+type Elementwise = Any  # a scalar in a kernel, else an array or a tensor
 
 # Kernels allocate no arrays, so they can skip numba's reference counting.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _DISPATCHERS: list[Any] = []  # numba's types hold them only weakly
 
 
-def formula(function: Function) -> Function:
+def formula[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that stays plain Python and that kernels may call too."""
     return _for_kernels(function, forceinline=True)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function for kernels that, unlike a `formula`, is not copied into each caller."""
     return _for_kernels(function, forceinline=False)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function on first use, keep the result on disk, and run it without the GIL."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable
@@ -38,7 +37,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def _for_kernels(function: Function, forceinline: bool) -> Function:
+def _for_kernels[Function: Callable[..., Any]](function: Function, forceinline: bool) -> Function:
     """numba's `register_jitable` would compile it again for each kind of caller."""
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(forceinline=forceinline, **unwrapped, **_OPTIONS)(function)

@@ -16,7 +16,7 @@ import platformdirs
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
-_Import = tuple[str, str | None]  # a module, and the one name that is taken from it, if any
+type _Import = tuple[str, str | None]  # a module, and the one name that is taken from it, if any
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]

@@ -1,13 +1,13 @@
 """Named tuples of floats, which formulas compute with, kept in arrays of records."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
 
-Record: TypeAlias = Any  # a NumPy record in a kernel, a namespace of tensors elsewhere
+type Record = Any  # a NumPy record in a kernel, a namespace of tensors elsewhere
 
 _TUPLE_TYPES: dict[Any, Any] = {}  # numba's type of a record, and of its named tuple
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,8 +35,8 @@ class Step:
     waited: Array
 
 
-Reward: TypeAlias = Callable[[Step], ArrayLike]
-States: TypeAlias = Array | Mapping[str, Array]  # by the names of episodes.STATE
+type Reward = Callable[[Step], ArrayLike]
+type States = Array | Mapping[str, Array]  # by the names of episodes.STATE
 
 
 def own_rewards(reward: Reward, before: States, after: States) -> Array:

@@ -23,7 +23,7 @@ _COUNT_FIRST = 10  # times the dearest trip, so that serving one more beats any 
 _ALL_PRIZES = 1e17  # steps, at most
 _SHORT_OF = 0.99  # of a leg that was cut short: the most that a limit may be
 
-Tours = list[tuple[int, list[int]]]  # each route's index in `Model.kinds`, and its customers
+type Tours = list[tuple[int, list[int]]]  # each route's index in `Model.kinds`, and its customers
 
 
 class Kind(NamedTuple):

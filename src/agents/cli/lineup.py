@@ -21,7 +21,7 @@ from tcvrp_env import Instance, KnownSet, Rules
 from tcvrp_env.live.observation import is_live
 
 _DECODINGS = ["greedy", "best"]
-_Agents = Mapping[str, Agent | None]
+type _Agents = Mapping[str, Agent | None]
 _SHIPPED: _Agents = {"policy": None}  # each instance gets the model that suits it
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-_Flags = dict[str, tuple[Any, str]]  # each flag's type and help
-_Command = Callable[..., None]
+type _Flags = dict[str, tuple[Any, str]]  # each flag's type and help
+type _Command = Callable[..., None]
 
 READING: _Flags = {  # keywords of `tcvrp_env.read`
     "rounding": (str, "Of every leg: exact (the default), dimacs or nearest."),

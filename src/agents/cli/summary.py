@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import typer
@@ -29,7 +29,6 @@ from tcvrp_env.problem.geometry import Array
 
 COMPARED_INSTANCES, SOLVER_SECONDS = 16, 1.0
 _GREEDY = "policy, greedy"
-_Item = TypeVar("_Item")
 
 
 class _Summary(NamedTuple):
@@ -107,7 +106,7 @@ def _add_solver(planners: dict[str, Any], instances: Sequence[Instance], rules: 
     return name
 
 
-def _tracked(items: Sequence[_Item], description: str) -> Iterable[_Item]:
+def _tracked[Item](items: Sequence[Item], description: str) -> Iterable[Item]:
     if not Console().is_terminal:
         typer.echo(f"{description} ...")
         return items

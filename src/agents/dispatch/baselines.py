@@ -10,7 +10,7 @@ from tcvrp_env.dispatch import Day, Wave
 from tcvrp_env.dispatch.day import Routes
 from tcvrp_env.dispatch.wave import planning_rng
 
-WavePlanner = Callable[[Wave, Budget], Routes]
+type WavePlanner = Callable[[Wave, Budget], Routes]
 
 _LOOKAHEAD = 2  # waves
 _SCENARIOS = 8  # in a second. More time goes to their number and to each one's search alike.
@@ -54,7 +54,7 @@ def hindsight(day: Day, budget: Budget) -> WavePlanner:
     first, count = day.wave, len(day.wave.departures)
     future = first.sample_future(day.rng, count)
     future["number"] = len(first.orders) + 1 + np.arange(len(future))
-    whole, start = first.joined(future), Routes()
+    whole, start = first.joined(future), list[list[int]]()
     for departure in first.departures:  # sending each wave's orders at once makes a good start
         arrived = whole.subset(whole.orders["release"] == departure)
         start += greedy(arrived, Budget(_START_SHARE * budget.amount, budget.timed))
@@ -67,7 +67,7 @@ def _plan_all_waves(
     whole: Wave, budget: Budget, seed: int = 0, start: Routes | None = None
 ) -> list[Routes]:
     """The routes of each wave that is left, future orders included, each as late as it can go."""
-    waves = [Routes() for _ in whole.departures]
+    waves = [list[list[int]]() for _ in whole.departures]
     for route in search_wave(whole, np.full(len(whole.orders), np.inf), budget, seed, start):
         latest = max(latest_departure(whole, route), *whole.orders["release"][whole.rows(route)])
         waves[max(whole.departures.searchsorted(latest, side="right") - 1, 0)].append(route)

@@ -1,7 +1,7 @@
 """`run_day` and `dispatch_wave`: a simulated day, or a real wave, by an agent or a baseline."""
 
 from os import PathLike
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from agents.dispatch import baselines
 from agents.dispatch.baselines import WavePlanner
@@ -15,7 +15,7 @@ from tcvrp_env.errors import check_choice, check_count
 if TYPE_CHECKING:
     from agents.dispatch.agent import DispatchAgent
 
-AgentSource: TypeAlias = "DispatchAgent | str | PathLike[str] | None"
+type AgentSource = DispatchAgent | str | PathLike[str] | None
 _BASELINES = {"greedy": baselines.greedy, "lazy": baselines.lazy, "scenarios": baselines.scenarios}
 METHODS = ("policy", *_BASELINES, "hindsight")
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
@@ -23,7 +23,7 @@ from tcvrp_env.live.task import LiveTask
 from tcvrp_env.tasks import DISPATCH, ENVIRONMENTS, LIVE
 
 # A registered id, perhaps as "module:Id" or "file.py:Id", or a function or its "file.py:name".
-EnvCode: TypeAlias = str | Callable[..., Any]
+type EnvCode = str | Callable[..., Any]
 
 
 def make_environment(env: EnvCode, options: dict[str, Any], *, fast: bool = True) -> Environment:

@@ -1,14 +1,14 @@
 """All that training and decoding know of an environment."""
 
 from collections.abc import Collection, Sequence
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from torch import Tensor
 
-Tensors: TypeAlias = dict[str, Tensor]
+type Tensors = dict[str, Tensor]
 
 
 class EpisodeBatch(Protocol):

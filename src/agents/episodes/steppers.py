@@ -11,7 +11,7 @@ from tcvrp_env import InputError, Instance
 from tcvrp_env.problem.geometry import Array
 
 # From a key and some places among the episodes that were stepped to their values of that entry.
-Entries = Callable[[str, slice], Any]
+type Entries = Callable[[str, slice], Any]
 
 
 class Start(NamedTuple):

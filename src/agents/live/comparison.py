@@ -19,7 +19,7 @@ from tcvrp_env.tasks import LIVE, READ_OPTIONS
 DAYS = 32
 BASELINES = ("nearest", "insertion", "replanning", "steered", "hindsight")
 NOTE = "Less is better, and ± is the 95% interval of the paired gap. Hindsight sees the future."
-Day = dict[str, Any]  # keywords of `run_live_day`, like a planner
+type Day = dict[str, Any]  # keywords of `run_live_day`, like a planner
 
 
 def days_of(options: Mapping[str, Any], count: int, seed: int) -> list[Day]:

@@ -32,7 +32,7 @@ _LAST_STOP = 0.05  # of a day: all stops are planned to begin so long before clo
 _STALE = 0.04  # of a day: under noise, a plan is made again after so long
 _FULL = 0.08  # with less room, a vehicle that has nothing to do goes home to unload
 
-Routes = dict[int, list[int]]  # by vehicle
+type Routes = dict[int, list[int]]  # by vehicle
 
 
 class Reserves(NamedTuple):

@@ -162,4 +162,4 @@ def _promising_customers(
 
 def _until(customers: Array, demand: Array, total: float) -> Array:
     """The first of `customers` whose demand adds up to `total`, or all of them."""
-    return customers[: np.searchsorted(np.cumsum(demand[customers]), total) + 1]
+    return customers[: int(np.searchsorted(np.cumsum(demand[customers]), total)) + 1]

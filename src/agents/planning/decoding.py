@@ -24,7 +24,7 @@ _CANDIDATES_PER_PASS, _PAIRS_PER_PASS = 100_000, 400_000
 _CANDIDATES_PER_THREAD = 20_000  # fewer are not worth a thread's turns at the interpreter
 _PAIRS_AT_ONCE = 4_000_000  # over all threads
 
-_Job = tuple[int, int]  # an instance's index, and a symmetry
+type _Job = tuple[int, int]  # an instance's index, and a symmetry
 
 
 @dataclass(frozen=True)

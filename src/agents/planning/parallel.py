@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
-Work = TypeVar("Work")
-Outcome = TypeVar("Outcome")
 
-
-def side_by_side(
+def side_by_side[Work, Outcome](
     function: Callable[[Work], Outcome], passes: Sequence[Work], threads: int
 ) -> list[Outcome]:
     """`function` of each pass. A core for each beats torch's own splitting of such small steps.

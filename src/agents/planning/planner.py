@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from agents.errors import SolverError
 from agents.planning.budget import Budget
@@ -84,11 +84,10 @@ class AnytimePlanner(Planner):
             yield min((future.result() for future in alike), key=lambda plan: plan.rank)
 
 
-Factory = TypeVar("Factory", bound=Callable[..., Planner])
 PLANNERS: dict[str, Callable[..., Planner]] = {}
 
 
-def register_planner(method: str) -> Callable[[Factory], Factory]:
+def register_planner[Factory: Callable[..., Planner]](method: str) -> Callable[[Factory], Factory]:
     """A class decorator that makes a planner a `method` of `solve`. The last of a name counts."""
     if not isinstance(method, str):
         raise InputError('give the method a name: @register_planner("name")')

@@ -15,7 +15,7 @@ from tcvrp_env.problem.instance import listed_instances
 
 DEFAULT_RULES = "vrptw"
 MAX_WORKERS = 256
-Starts = Sequence[Plan | Routes | None]
+type Starts = Sequence[Plan | Routes | None]
 
 
 def solve(

@@ -38,7 +38,7 @@ class Number:
         return f"{self.value:{self.spec}}{margin.rstrip('%')}"
 
 
-Cell = str | Number
+type Cell = str | Number
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from tcvrp_env.tasks import DISPATCH
 
 PRICES_WAVES = "plans waves, not static routes: see `agents.run_day` and `tcvrp dispatch`"
 _FLAGS = (*FLAG_ROWS, "on_board")
-PolicyCode = str | Callable[..., nn.Module]
+type PolicyCode = str | Callable[..., nn.Module]
 
 # Each step changes the remembered encoding. A lock in the agent would keep it from being copied.
 _predicting = threading.RLock()

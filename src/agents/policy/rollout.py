@@ -13,7 +13,7 @@ from agents.policy.actor import Actor
 from tcvrp_env.problem.instance import DEPOT
 
 # From logits (instances, copies, actions) and the step's number to actions (instances, copies).
-Chooser = Callable[[Tensor, int], Tensor]
+type Chooser = Callable[[Tensor, int], Tensor]
 
 
 @dataclass

@@ -20,7 +20,7 @@ from tcvrp_env.step.observation import (
     Observation,
 )
 
-Named = dict[str, Tensor]
+type Named = dict[str, Tensor]
 
 _OF_KIND = 10
 # How many features come of an entry: for each node in the encoder, and for the decoder's query.

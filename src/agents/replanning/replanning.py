@@ -20,7 +20,7 @@ from tcvrp_env.problem.instance import listed_instances
 from tcvrp_env.problem.progress import Past, Progress
 from tcvrp_env.problem.remainder import Owner, Remainder
 
-_Route = tuple[int, list[int], Past]  # with its vehicle
+type _Route = tuple[int, list[int], Past]  # with its vehicle
 
 
 def replan(

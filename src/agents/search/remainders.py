@@ -12,7 +12,7 @@ from tcvrp_env.problem.driving import Driver
 from tcvrp_env.problem.remainder import Remainder
 from tcvrp_env.problem.rules import UNSERVED_SURCHARGE
 
-Tours = Sequence[tuple[int, list[int]]]  # a kind of the remainder, and rows of the whole day
+type Tours = Sequence[tuple[int, list[int]]]  # a kind of the remainder, and rows of the whole day
 
 
 def search_remainder(

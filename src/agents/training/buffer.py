@@ -14,7 +14,7 @@ from agents.training.metrics import OUTCOMES
 from tcvrp_env import InputError
 
 # Records episodes that are these rows of an update's, and keeps their observations if asked.
-Player = Callable[[EpisodeBatch, slice, bool], Rollout]
+type Player = Callable[[EpisodeBatch, slice, bool], Rollout]
 
 
 class Minibatch(NamedTuple):

@@ -11,7 +11,7 @@ from agents.episodes.protocol import Tensors
 WARM_UPS = 2  # ordinary calls before recording, in which compilation and allocation settle
 
 # It must read nothing back from the device, and all that varies must be in its inputs.
-Function = Callable[[Tensors], Tensors]
+type Function = Callable[[Tensors], Tensors]
 
 
 class _Recording(NamedTuple):

@@ -15,7 +15,7 @@ from agents.training.algorithm import Algorithm
 from agents.training.metrics import MetricsLog
 
 # Called with the share of the budget spent and an update's metrics. True pauses the run.
-OnUpdate = Callable[[float, dict[str, float]], bool | None]
+type OnUpdate = Callable[[float, dict[str, float]], bool | None]
 
 
 def run_updates(

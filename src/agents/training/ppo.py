@@ -16,7 +16,7 @@ from agents.training.algorithm import Algorithm, as_numbers, means
 from agents.training.buffer import Batch, RolloutBuffer
 
 # From a step's number to the uniform numbers (instances, episodes) that sample its actions.
-Noise = Callable[[int], Tensor]
+type Noise = Callable[[int], Tensor]
 
 _VALUE_WEIGHT = 0.5
 _CHECKED_UPDATES = 10  # for noise in the policy, which a last layer of zeros hides at first

@@ -11,7 +11,7 @@ from tcvrp_env.problem.evaluation import evaluate
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import Instance
 
-Routes = list[list[int]]
+type Routes = list[list[int]]
 
 
 class Day:

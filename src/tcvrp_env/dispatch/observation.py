@@ -10,7 +10,7 @@ from tcvrp_env.errors import InvalidActionError
 from tcvrp_env.problem.geometry import Array
 
 ROWS = 400  # by default
-Observation = dict[str, Array]
+type Observation = dict[str, Array]
 
 
 def observation_space(rows: int = ROWS) -> spaces.Dict:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tcvrp_env.problem.geometry import Array
 
-Totals = Mapping[str, tuple[str, type]]  # each number in `info`: its field in a state, and its type
+type Totals = Mapping[str, tuple[str, type]]  # of each number in `info`: a state's field, a type
 
 _UNBUILT = object()
 
@@ -44,7 +44,7 @@ class LazyInfo(dict[str, Any]):
         return dict, (dict(self),)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401
+        return self[key] if key in self else default
 
 
 def _building_first(name: str) -> Callable[..., Any]:

@@ -17,7 +17,7 @@ TOTALS: Totals = {
 }
 INFO_MODES = ("final", "totals")  # all at the last step; or the numbers so far, at every step
 LISTS = ("routes", "vehicles", "unserved")
-Lists = tuple[list[list[int]], list[int], list[int]]
+type Lists = tuple[list[list[int]], list[int], list[int]]
 
 
 def totals(state: np.void, fields: Totals) -> dict[str, Any]:

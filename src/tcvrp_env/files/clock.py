@@ -1,11 +1,8 @@
 """Clock times, to and from minutes after midnight."""
 
 import re
-from typing import TypeVar
 
 from tcvrp_env.problem.geometry import Array
-
-_Amount = TypeVar("_Amount", float, Array)
 
 DAY = 24 * 60  # minutes
 _LAST_HOUR = 47  # 25:00 is one in the morning of the next day
@@ -36,7 +33,7 @@ def parse_clock(text: str) -> float | None:
     return 60 * hour + int(match["minute"] or 0) + float(match["second"] or 0) / 60
 
 
-def to_minutes(amount: _Amount, unit: str) -> _Amount:
+def to_minutes[Amount: (float, Array)](amount: Amount, unit: str) -> Amount:
     return amount if unit == "minutes" else amount * UNITS[unit] / 60
 
 

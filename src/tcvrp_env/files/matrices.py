@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice, pairwise
 from os import PathLike
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +17,7 @@ from tcvrp_env.files.text import MAX_TITLE_ROWS, FilePath, Row, Table, TextFile,
 from tcvrp_env.problem.geometry import Array, great_circle
 from tcvrp_env.problem.instance import MAX_MATRIX_CUSTOMERS
 
-MatrixSource: TypeAlias = ArrayLike | FilePath
+type MatrixSource = ArrayLike | FilePath
 
 _NOT_TEXT = "a matrix must be a CSV labelled with ids, or a reply of OSRM's table service"
 _PLAUSIBLE_KM_H = (2, 300)  # in a straight line; seconds or hours read as minutes fall outside

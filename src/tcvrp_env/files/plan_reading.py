@@ -19,8 +19,8 @@ from tcvrp_env.problem.geometry import ROUNDINGS
 from tcvrp_env.problem.instance import Instance
 from tcvrp_env.problem.rules import Rules
 
-_Visits = list[tuple[int | None, str]]  # one route's labels, each with its line if it has one
-_Routes = list[tuple[int | None, _Visits]]  # with its vehicle, counted from 0, if that is known
+type _Visits = list[tuple[int | None, str]]  # one route's labels, each with its line if it has one
+type _Routes = list[tuple[int | None, _Visits]]  # with its vehicle, counted from 0, if known
 _ROUTE = re.compile(r"route\s*#?\s*(\d{1,18})\s*:(.*)", re.IGNORECASE)
 _SOLUTION_KEY = re.compile(r"(?!route\b)[a-z].*", re.IGNORECASE)  # Cost, Time and the like
 

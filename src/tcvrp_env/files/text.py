@@ -11,11 +11,11 @@ from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from tcvrp_env.errors import InputError
 
-FilePath: TypeAlias = str | PathLike[str]
+type FilePath = str | PathLike[str]
 
 MAX_FILE_MEGABYTES = 256
 MAX_TITLE_ROWS = 30  # above a header

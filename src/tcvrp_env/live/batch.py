@@ -20,7 +20,7 @@ TOTALS: Totals = {
     "invalid_action": ("invalid", bool),
 }
 LISTS = ("routes", "vehicles", "departures", "unserved")
-Lists = tuple[list[Any], ...]
+type Lists = tuple[list[Any], ...]
 
 
 def draw_luck(task: LiveTask, batch: Batch, rows: Array, rng: np.random.Generator) -> Array:

@@ -1,7 +1,7 @@
 """The days of `LiveVRPTW-v0`, after Bono's dynamic and stochastic CVRPTW."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from tcvrp_env.step.observation import Layout
 SIDE, DAY = 100.0, 480.0
 _AMOUNTS, _SERVICE, _WIDTH = (5, 40), (10.0, 30.0), (30.0, 90.0)
 
-Span: TypeAlias = float | tuple[float, float]  # a value, or the range that each day draws one from
+type Span = float | tuple[float, float]  # a value, or the range that each day draws one from
 
 
 def check_span(name: str, value: Any, most: float) -> tuple[float, float]:

@@ -1,13 +1,13 @@
 """Lengths of legs, their named roundings, and flat positions for places that have none."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tcvrp_env.jit import Elementwise, formula
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 ROUNDINGS = ("exact", "dimacs", "nearest")  # kernels know a rounding by its index here
 EXACT, DIMACS, NEAREST = range(3)

@@ -1,7 +1,7 @@
 """The observation's keys, their spaces, and how they lie in the blocks that kernels fill."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -9,7 +9,7 @@ from gymnasium import spaces
 from tcvrp_env.problem.geometry import Array
 from tcvrp_env.problem.instance import FEATURES
 
-Observation: TypeAlias = dict[str, Any]
+type Observation = dict[str, Any]
 
 OBSERVATION_LIMIT = 1e4  # no entry of an observation is larger
 NO_DEADLINE = 2.0  # "late" is capped at twice the horizon, and so is "demand" at twice the capacity

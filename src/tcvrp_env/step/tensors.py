@@ -19,7 +19,7 @@ from tcvrp_env.step.places import capped, drive, leg, node_at, partner, way_home
 from tcvrp_env.step.routes import Leg
 from tcvrp_env.step.tables import LATEST, Tables
 
-Blocks = tuple[Tensor, Tensor, Tensor]  # as `observation.View`
+type Blocks = tuple[Tensor, Tensor, Tensor]  # as `observation.View`
 
 _PARAMS, _VEHICLE = PARAMS.names or (), VEHICLE.names or ()
 _GROUPS = GROUPS.tolist()  # torch.compile would take the array for a tensor
