@@ -133,7 +133,7 @@ def _promising_customers(
     nearest = nearest[demand[nearest] <= load_limit(1.0)]
     fill_the_fleet = _until(nearest, demand, vehicles)
     if len(fill_the_fleet) == len(nearest):
-        return np.sort(nearest)
+        return np.unique(nearest)
 
     # So many customers, scattered over a disc, lie about its radius / sqrt(count) apart.
     count, edge = len(fill_the_fleet), fill_the_fleet[-1]
