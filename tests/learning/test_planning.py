@@ -82,19 +82,20 @@ def test_focus_follows_the_fleet_and_the_deadlines():
 
 def test_the_hybrid_repeats_and_workers_only_help():
     instances = Task.of("VRPTW-v0", num_customers=25).sample(2)
-    alone = agents.solve_many(instances, iterations=30_000)
-    assert alone == agents.solve_many(instances, iterations=30_000, workers=2)
+    alone = agents.solve_many(instances, method="hybrid", iterations=30_000)
+    assert alone == agents.solve_many(instances, method="hybrid", iterations=30_000, workers=2)
     assert alone[0].cost <= agents.solve(instances[0], method="policy", decoding="greedy").cost
     costs = [agents.solve(instances[0], iterations=5, seed=seed).cost for seed in range(3)]
     assert agents.solve(instances[0], iterations=5, workers=3).cost == min(costs)
 
 
-def test_ctrl_c_gives_every_instance_its_best_plan_so_far():
+@pytest.mark.parametrize("method", ["search", "hybrid"])
+def test_ctrl_c_gives_every_instance_its_best_plan_so_far(method):
     instances = Task.of("VRPTW-v0").sample(3)
-    agents.solve(instances[0], iterations=1)
+    agents.solve(instances[0], method=method, iterations=1)
     main = threading.main_thread().ident
     threading.Timer(0.5, signal.pthread_kill, (main, signal.SIGINT)).start()
-    assert all(plan.feasible for plan in agents.solve_many(instances, seconds=3600))
+    assert all(plan.feasible for plan in agents.solve_many(instances, method=method, seconds=3600))
 
 
 @pytest.mark.parametrize(
