@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import agents
-from agents.episodes.builtin import StaticEpisodes
+from agents.episodes.builtin import DeviceEpisodes, StaticEpisodes
 from agents.training import backend, start
 from agents.training.backend import CPU
 from agents.training.graphed_ppo import GraphedActorCritic, GraphedPPO
@@ -22,6 +22,7 @@ from agents.training.graphs import Graphs
 from agents.training.metrics import read_metrics
 from agents.training.ppo import PPO
 from agents.training.settings import Settings
+from tcvrp_env import Task
 from tcvrp_env.problem.instance import FEATURES
 
 COMPILE = torch.compile
@@ -151,6 +152,22 @@ def test_every_feature_compiles_whole_and_reads_no_value_back(tiny, graphs):
     whole = COMPILE(plain.actor.forward, fullgraph=True, backend="eager")
     with replace(PLAIN, bfloat16=True).autocast():
         torch.testing.assert_close(whole(fixed, changing), plain.actor(fixed, changing))
+
+
+@torch.inference_mode()
+def test_the_step_with_shipments_is_compiled_only_once(monkeypatch):
+    traced = []
+    counting = functools.partial(
+        COMPILE, fullgraph=True, backend=lambda graph, _: traced.append(graph) or graph
+    )
+    monkeypatch.setattr(torch, "compile", counting)
+    task = Task.of("PDPTW-v0", num_customers=4)
+    episodes = DeviceEpisodes(task.sample(2), task.rules, copies=3)
+    static = StaticEpisodes(episodes, *episodes.inputs())
+    _, obs = static.reset(CPU.device)
+    while not static.is_over():
+        obs, _ = static.step(obs["action_mask"].argmax(-1))
+    assert len(traced) == 1 and static.outcomes()["done"].all()
 
 
 def test_focused_instances_come_in_few_shapes(tiny, graphs):
