@@ -12,8 +12,17 @@ from tcvrp_env.drawing import draw_map
 
 PYVRP_SECONDS = {50: 1.0, 100: 2.0, 500: 5.0, 1000: 5.0}
 SEARCH_SECONDS = 1.0
-PAPERS_MODEL = {"architecture": "paper", "algo": "actor-critic"}
-ON_A_CPU = {"learning_rate": 2e-3, "batch_size": 64, "minibatches": 2, "entropy": 0.01}
+# Several episodes share an instance's encoding, which takes most of this network's time.
+PAPERS_MODEL = {
+    "architecture": "paper",
+    "algo": "actor-critic",
+    "batch_size": 32,
+    "episodes": 16,
+    "minibatches": 2,
+    "learning_rate": 2e-3,
+    "decay_share": 0.9,
+    "entropy": 0.01,
+}
 DEADLINES = {"the paper's": (50, 10_000), "tight": (50, 600)}
 
 
@@ -49,17 +58,15 @@ def main(
     out: Path = RUNS,
     count: int = 32,
     folder: Path | None = None,
-    paper: Path | None = None,
+    updates: int | None = None,
 ) -> None:
     """--seconds is each of the two runs' budget; the ablation's four get a fifth of it each.
 
     --folder holds .vrp and .sol files, such as Solomon's, for the shipped model to plan.
-    --paper is a run of the paper's model to use instead, such as a long one from a GPU.
+    --updates is a longer budget for the paper's model, which learns slowly: try 2500.
     """
-    if paper:
-        theirs = agents.load(paper)
-    else:
-        theirs = trained(out / f"paper-{seconds:g}s", seconds=seconds, **PAPERS_MODEL, **ON_A_CPU)
+    unit, budget = ("updates", updates) if updates else ("seconds", seconds)
+    theirs = trained(out / f"paper-{budget:g}-{unit}", **{unit: budget}, **PAPERS_MODEL)
     sizes({"the paper's model": theirs, "ours": default_run(seconds, out=out)}, count)
     urgency(out, seconds / 5, 4 * count)
     if folder:
