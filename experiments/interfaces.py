@@ -58,9 +58,10 @@ class Case:
         act = agents.load(agent).predict if agent else _last_legal
         return _twenty_steps(lambda: env.reset(seed=0)[0], env.step, act)
 
-    def vector(self, env_id: str = STATIC) -> Call:
+    def vector(self, env_id: str = STATIC, agent: str | None = None) -> Call:
         envs = gym.make_vec(env_id, 64, **self.keywords(env_id))
-        return _twenty_steps(lambda: envs.reset(seed=0)[0], envs.step, _last_legal)
+        act = agents.load(agent).predict if agent else _last_legal
+        return _twenty_steps(lambda: envs.reset(seed=0)[0], envs.step, act)
 
     def sb3(self) -> Call:
         from agents.sb3 import RoutingVecEnv
@@ -153,6 +154,7 @@ def _cases() -> dict[str, tuple[int, Callable[[Case], Call]]]:
     add("`make_vec` of 64, the same", 10_000, Case.vector)
     add("SB3 `VecEnv` of 64, the same", 10_000, Case.sb3)
     add("`predict` for 20 steps", 1_000, Case.single, agent="vrptw")
+    add("`predict` on 64, the same", 100, Case.vector, agent="vrptw")
     for env_id, most in {"MTVRP-v0": 10_000, "PDPTW-v0": 10_000, LIVE: 1_000}.items():
         add(f"`{env_id}`, a reset and 20 steps", most, Case.single, env_id=env_id)
         add(f"`{env_id}`, 64 of them", most, Case.vector, env_id=env_id)

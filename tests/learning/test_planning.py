@@ -62,6 +62,20 @@ def test_predict_plays_the_greedy_plan_from_observations_alone(env_id, size):
     assert agent.predict(obs).tolist() == [plan.routes[0][0] for plan in stepwise]
 
 
+@pytest.mark.parametrize("env_id", ["TCVRP-v0", "VRPTW-v0"])
+@pytest.mark.parametrize("size", [20, 100])
+def test_predict_encodes_each_instance_of_a_batch_once(env_id, size, monkeypatch):
+    agent, envs, encoded = agents.load("tcvrp"), gym.make_vec(env_id, 3, num_customers=size), []
+    encode = agent.policy.encode
+    monkeypatch.setattr(
+        agent.policy, "encode", lambda obs: encoded.append(len(obs["demand"])) or encode(obs)
+    )
+    obs, _ = envs.reset(seed=0)
+    for _ in range(4):
+        obs = envs.step(agent.predict(obs))[0]
+    assert sum(encoded) == 3
+
+
 def test_the_policy_breaks_no_rule_on_odd_instances():
     for seed in range(40):
         rng = np.random.default_rng(seed)

@@ -56,7 +56,8 @@ class Agent:
 
     def __post_init__(self) -> None:
         self._weights = WeightsWatch()
-        self._encoded: tuple[list[object], Any] = ([], None)
+        # By a batch's row, if its rows are played one by one: what was encoded, and the encoding.
+        self._encoded: dict[int, tuple[list[object], Any]] = {}
 
     @property
     def device(self) -> torch.device:
@@ -77,15 +78,12 @@ class Agent:
         } | {"action_mask": checked_mask(np.asarray(obs["action_mask"]))}
         is_batch, customers = obs["action_mask"].ndim == 2, obs["action_mask"].shape[-1] - 1
         hides = self.fixed_keys is None and may_hide_customers(self.policy, customers)
-        if is_batch and not hides:
+        if not is_batch:
+            return self._choose_one(obs, hides)
+        if not hides:
             return self._choose(obs)
-        if is_batch:
-            rows = zip(*obs.values(), strict=True)
-            return np.array([self.predict(dict(zip(obs, row, strict=True))) for row in rows])
-        nodes = shown_nodes(obs, self.policy) if hides else np.arange(customers + 1)
-        if len(nodes) <= customers:
-            obs = narrowed(obs, nodes)
-        return int(nodes[self._choose({key: values[None] for key, values in obs.items()})[0]])
+        rows = (dict(zip(obs, row, strict=True)) for row in zip(*obs.values(), strict=True))
+        return np.array([self._choose_one(each, hides, row) for row, each in enumerate(rows)])
 
     def plans(
         self,
@@ -140,8 +138,15 @@ class Agent:
         storage.write_tensors(Path(folder, WEIGHTS), self.policy.state_dict())
         storage.write_json(Path(folder, CARD), card)
 
+    def _choose_one(self, obs: Observation, hides: bool, row: int = 0) -> int:
+        count = len(obs["action_mask"])
+        nodes = shown_nodes(obs, self.policy) if hides else np.arange(count)
+        if len(nodes) < count:
+            obs = narrowed(obs, nodes)
+        return int(nodes[self._choose({key: values[None] for key, values in obs.items()}, row)[0]])
+
     @torch.no_grad()
-    def _choose(self, batch: Observation) -> np.ndarray:
+    def _choose(self, batch: Observation, row: int = 0) -> np.ndarray:
         actor = Actor(self.policy)
         device = actor.device
         fixed_keys = FIXED_KEYS if self.fixed_keys is None else self.fixed_keys
@@ -153,11 +158,11 @@ class Agent:
         identity: list[object] = [self.policy, self.policy.training]
         identity += [(key, batch[key].shape, batch[key].tobytes()) for key in fixed]
         with _predicting:
-            is_stale = actor.encodes and self._weights.has_changed(self.policy)
-            if is_stale or identity != self._encoded[0]:
-                self._encoded = ([], None)  # in case encoding fails
-                self._encoded = (identity, actor.encode(fixed))
-            logits = actor.logits(fixed, changing, self._encoded[1])
+            if actor.encodes and self._weights.has_changed(self.policy):
+                self._encoded.clear()
+            if row not in self._encoded or identity != self._encoded[row][0]:
+                self._encoded[row] = (identity, actor.encode(fixed))
+            logits = actor.logits(fixed, changing, self._encoded[row][1])
         return logits[:, 0].argmax(-1).cpu().numpy()
 
 
