@@ -12,9 +12,11 @@ from agents.errors import SolverError
 from agents.planning.budget import Budget
 from agents.search import compile_search, insert, kernels, search
 from agents.search.annealing import Annealing
+from agents.search.legs import least_kilometres
 from agents.search.pricing import plan_cost
 from agents.search.state import BEST
 from tcvrp_env import InputError, Instance, Rules, Task, evaluate
+from tcvrp_env.problem.geometry import great_circle
 from tcvrp_env.problem.instance import FEATURES
 
 
@@ -196,3 +198,13 @@ def test_the_first_plan_of_a_large_instance_is_far_shorter_than_insertion_by_row
     [large] = Task.of("MTVRP-v0", variant="cvrp", num_customers=1200).sample(1)
     first = search(large, "vrptw", iterations=1)
     assert first.feasible and first.cost < 0.6 * insert(large, "vrptw").cost
+
+
+def test_the_bound_that_spares_great_circles_is_never_above_them_and_is_near():
+    rng = np.random.default_rng(0)
+    lat, lon = rng.uniform(-90, 90, 3000), rng.uniform(-180, 180, 3000)
+    north, east = rng.normal(size=(2, 3000)) * 10 ** rng.uniform(-3, 2.3, (2, 3000))
+    north = np.clip(lat + north, -90, 90) - lat
+    bounds = np.vectorize(least_kilometres)(north, east, np.cos(np.radians(lat)))
+    shares = bounds / great_circle(lat, lon, lat + north, lon + east)
+    assert shares.max() <= 1 and np.median(shares) > 0.8

@@ -8,6 +8,7 @@ from tcvrp_env.problem.geometry import Array, leg_length, rounded, straight_line
 from tcvrp_env.records import Record, fetch
 from tcvrp_env.step.routes import Leg
 
+_KM_PER_DEGREE = 111.19  # rounded down
 _WAIT_WEIGHT = 0.2  # against 1 for lateness, as in Vidal et al.'s measure of proximity
 _UNLIKE_WEIGHT = 2.5  # where pickups come last, one follows a delivery only once on a route
 
@@ -48,7 +49,13 @@ def _find_neighbours(state: State, customer: int) -> None:
     found, worst = 0, np.inf
     out = leg(params, places, state.legs_from, unsigned(0), customer).time
     closest[customer, 0] = customer
+    here, has_no_table = places[customer], state.legs_from.shape[1] == 0
+    east_scale = np.cos(np.radians(here.x))
     for other in range(params.depots, state.run.nodes):
+        if params.geographic and has_no_table:
+            north, east = places[other].x - here.x, places[other].y - here.y
+            if rounded(least_kilometres(north, east, east_scale), params.rounding) >= worst:
+                continue
         there = leg(params, places, state.legs_from, customer, other)
         if other == customer or (there.distance >= worst and not params.has_matrix):
             continue
@@ -71,6 +78,16 @@ def _find_neighbours(state: State, customer: int) -> None:
         closest[customer, rank], proximities[rank] = other, proximity
         if found == last:
             worst = proximities[last]
+
+
+@formula
+def least_kilometres(north: float, east: float, east_scale: float) -> float:
+    """A bound on a great circle that spares its sines: the way to the other parallel or meridian.
+
+    `north` and `east` are degrees, and `east_scale` the cosine of the first place's latitude.
+    """
+    across = 0.84 * east_scale * abs(east) if abs(east) < 57 else 0.0  # sin x > 0.84 x, up to x = 1
+    return _KM_PER_DEGREE * max(abs(north), across)
 
 
 @formula
