@@ -31,8 +31,9 @@ format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
+# Only another Python clears it, since users install their own packages there.
 $(READY): pyproject.toml constraints.txt .python-version
-	$(PYTHON) -m venv --clear .venv
+	$(PYTHON) -m venv $(if $(filter .python-version,$?),--clear) .venv
 	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
 	touch $@
 
