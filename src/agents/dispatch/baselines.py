@@ -54,7 +54,8 @@ def hindsight(day: Day, budget: Budget) -> WavePlanner:
     first, count = day.wave, len(day.wave.departures)
     future = first.sample_future(day.rng, count)
     future["number"] = len(first.orders) + 1 + np.arange(len(future))
-    whole, start = first.joined(future), list[list[int]]()
+    whole = first.joined(future)
+    start: Routes = []
     for departure in first.departures:  # sending each wave's orders at once makes a good start
         arrived = whole.subset(whole.orders["release"] == departure)
         start += greedy(arrived, Budget(_START_SHARE * budget.amount, budget.timed))
@@ -67,7 +68,7 @@ def _plan_all_waves(
     whole: Wave, budget: Budget, seed: int = 0, start: Routes | None = None
 ) -> list[Routes]:
     """The routes of each wave that is left, future orders included, each as late as it can go."""
-    waves = [list[list[int]]() for _ in whole.departures]
+    waves: list[Routes] = [[] for _ in whole.departures]
     for route in search_wave(whole, np.full(len(whole.orders), np.inf), budget, seed, start):
         latest = max(latest_departure(whole, route), *whole.orders["release"][whole.rows(route)])
         waves[max(whole.departures.searchsorted(latest, side="right") - 1, 0)].append(route)

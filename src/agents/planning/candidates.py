@@ -133,7 +133,8 @@ def _promising_customers(
     nearest = nearest[demand[nearest] <= load_limit(1.0)]
     fill_the_fleet = _until(nearest, demand, vehicles)
     if len(fill_the_fleet) == len(nearest):
-        return np.unique(nearest)
+        everyone: Array = np.sort(nearest)
+        return everyone
 
     # So many customers, scattered over a disc, lie about its radius / sqrt(count) apart.
     count, edge = len(fill_the_fleet), fill_the_fleet[-1]
@@ -162,4 +163,4 @@ def _promising_customers(
 
 def _until(customers: Array, demand: Array, total: float) -> Array:
     """The first of `customers` whose demand adds up to `total`, or all of them."""
-    return customers[: int(np.searchsorted(np.cumsum(demand[customers]), total)) + 1]
+    return customers[: np.searchsorted(np.cumsum(demand[customers]), total) + 1]
